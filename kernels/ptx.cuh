@@ -99,11 +99,26 @@ __device__ inline float fast_exp2(float x) {
     return x;
 }
 
+__device__ inline float fast_exp(float x) { return fast_exp2(x * 1.44269504f); }
+
 // sum + the products of four signed 16-bit integers, two in each of `low` and `high`, and four unsigned bytes.
 __device__ inline int dot_shorts_bytes(unsigned low, unsigned high, unsigned bytes, int sum) {
     asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(low), "r"(bytes));
     asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(high), "r"(bytes));
     return sum;
+}
+
+// Has the L2 cache fetch the bytes around an address, and does not wait for them.
+__device__ inline void prefetch(const void* p) { asm volatile("prefetch.global.L2 [%0];" :: "l"(p)); }
+
+// The same for the L1 cache. `prefetch.global.L1` does not fill it, but a copy of one word does. `sink` is in
+// shared memory, and nobody reads it.
+__device__ inline void prefetch_to_l1(const void* p, unsigned* sink) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" :: "r"(shared_address(sink)), "l"(p));
+#else
+    prefetch(p);
+#endif
 }
 
 // A kernel launched with Shape.Overlap may start while the one before it still runs. It must call

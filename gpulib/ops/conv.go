@@ -31,6 +31,18 @@ type Operands struct {
 	Bias       gpulib.Memory // floats; may be nil
 	Other, Out gpulib.Memory // of one shape and type, the kit's or float; Other may be nil
 	Formulas   Fusion        // the last step
+
+	// The rest are for Conv and Stem, and may be left out.
+	Shortcut *Shortcut // is added to the sums, in place of Other
+	// Planes, for Stem, says that In is that many planes of floats for each image, as PyTorch has it. At a StrideX of 1
+	// a pack holds two pixels of them, and at 2 it holds one.
+	Planes int
+}
+
+// Shortcut is a second convolution with the same outputs. It needs tensor cores.
+type Shortcut struct {
+	Conv
+	In, Weight, Bias gpulib.Memory // as in Operands
 }
 
 func withReLU(relu bool, otherwise Fusion) Fusion {
@@ -81,7 +93,17 @@ func (k *Kit) checkConv(c Conv, o Operands, out Images) error {
 	if max(c.Rows, c.Cols) > 15 || min(c.StrideY, c.StrideX) < 1 || min(c.PadY, c.PadX) < 0 || c.In.Batch != c.Out.Batch {
 		return fmt.Errorf("cannot run the convolution %+v: it needs filters of at most 15x15, strides from 1, padding from 0, and one batch size", c)
 	}
-	err := errors.Join(holds(o.In, c.In, pack), holds(o.Out, out, pack), holds(o.Weight, Images{c.Out.Channels, c.In.Channels, c.Rows, c.Cols}, pack))
+	in := holds(o.In, c.In, pack)
+	if o.Planes > 0 {
+		in = holds(o.In, Images{c.In.Batch, o.Planes, c.In.Height, c.In.Width * 2 / c.StrideX}, 1)
+	}
+	if s := o.Shortcut; s != nil {
+		if s.Out != c.Out || o.Other != nil || !k.onTensorCores() {
+			return fmt.Errorf("cannot add the shortcut %+v: it needs tensor cores, the outputs of %+v, and no Other", s.Conv, c)
+		}
+		in = errors.Join(in, k.checkConv(s.Conv, Operands{In: s.In, Weight: s.Weight, Bias: s.Bias, Out: o.Out}, out))
+	}
+	err := errors.Join(in, holds(o.Out, out, pack), holds(o.Weight, Images{c.Out.Channels, c.In.Channels, c.Rows, c.Cols}, pack))
 	if o.Bias != nil {
 		err = errors.Join(err, holds(o.Bias, Images{1, c.Out.Channels, 1, 1}, 1))
 	}
@@ -99,13 +121,25 @@ func (k *Kit) convCall(file, function string, sizes []any, shape gpulib.Shape, c
 
 func (k *Kit) onTensorCores() bool { return k.precision != FP32 && capability(k.dev) >= 75 }
 
+// onHopper reports that the kit may use wgmma.
+func (k *Kit) onHopper() bool { return k.precision == FP16 && capability(k.dev) == 90 && !k.portable }
+
+// GainsByShortcut reports whether a convolution with filters of that size is faster with a Shortcut than beside it.
+// Only rung 4 takes one, and on mma larger filters lose more by leaving rung 5.
+func (k *Kit) GainsByShortcut(size int) bool { return k.onTensorCores() && size == 1 || k.onHopper() }
+
 // Conv prepares the fastest rung for the precision and the card. On a GPU, the first use of a geometry
 // times the tilings on the given operands and stream, which overwrites o.Out.
 func (k *Kit) Conv(s *gpulib.Stream, c Conv, o Operands) (Calls, error) {
+	if o.Planes != 0 {
+		return nil, errors.New("only Stem reads planes of floats")
+	}
 	if err := k.checkConv(c, o, c.Out); err != nil {
 		return nil, err
 	}
 	switch {
+	case k.onHopper():
+		return k.tuned(s, c, slices.Concat(tensorTiles, stripTiles, hopperTiles), o)
 	case k.onTensorCores():
 		return k.tuned(s, c, slices.Concat(tensorTiles, stripTiles), o)
 	case k.precision == FP32:

@@ -28,7 +28,7 @@ func (k *Kit) RunsStem(c Conv) bool {
 // Stem is Conv and then a 3x3 max pooling at stride 2 in one kernel, for a network's first layer. o.Out
 // gets the pooled images, which are half the size, rounded up.
 func (k *Kit) Stem(c Conv, o Operands) (Calls, error) {
-	if !k.RunsStem(c) || o.Other != nil {
+	if !k.RunsStem(c) || o.Other != nil || o.Shortcut != nil || o.Planes != 0 && (c.StrideX > 2 || o.Planes*2/c.StrideX > c.In.Channels) {
 		return nil, fmt.Errorf("cannot fuse the convolution %+v with its pooling; use Conv", c)
 	}
 	out := Images{c.Out.Batch, c.Out.Channels, ceilDiv(c.Out.Height, 2), ceilDiv(c.Out.Width, 2)}
@@ -41,6 +41,6 @@ func (k *Kit) Stem(c Conv, o Operands) (Calls, error) {
 		SharedBytes: k.stemShared(c),
 		Overlap:     true,
 	}
-	return k.Call(Instance{"conv/stem.cu", "conv_stem", []any{k.Element(), c.Cols, c.StrideX, withReLU(c.ReLU, o.Formulas)}},
+	return k.Call(Instance{"conv/stem.cu", "conv_stem", []any{k.Element(), c.Cols, c.StrideX, o.Planes, withReLU(c.ReLU, o.Formulas)}},
 		shape, c.sizes(), o.In, o.Weight, o.Bias, o.Out, o.Formulas.Learned)
 }

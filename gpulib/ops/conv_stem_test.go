@@ -118,3 +118,35 @@ func TestEveryBarrierOfStripsAndStemIsNeeded(t *testing.T) {
 		})
 	}
 }
+
+func (c visionCase[T]) checkPlanes(conv Conv) {
+	if !c.RunsStem(conv) {
+		c.t.Skip("this card cannot fuse the stem")
+	}
+	const planes = 3
+	run := 2 / conv.StrideX
+	area, pitch := conv.In.Height*conv.In.Width*run, conv.In.Channels/run
+	photo, _ := c.noise(conv.In.Batch * planes * area)
+	packed := make([]float32, conv.In.Len())
+	for i, v := range photo {
+		packed[(i/area/planes*area+i%area)*pitch+i/area%planes] = v
+	}
+	weights, weight := c.noise(conv.Out.Channels * conv.depth())
+	want := pooledByHand(conv.Out, ConvReference(conv, packed, weights, make([]float32, conv.Out.Channels), nil))
+	out := c.blank(len(want))
+	call := gputest.Must(first(c.kit.Stem(conv, Operands{In: gputest.Upload(c.t, c.dev, photo...), Planes: planes, Weight: weight, Out: out})))(c.t)
+	c.expect("planes", call, out, want, c.tolerance())
+	c.inspect("planes", call)
+	c.expectInRegisters("planes", call)
+}
+
+func TestStemReadsPlanesOfFloats(t *testing.T) {
+	pairs := Conv{In: Images{2, 8, 30, 17}, Out: Images{2, 24, 15, 17}, Rows: 7, Cols: 4, StrideY: 2, StrideX: 1, PadY: 3, PadX: 2}
+	t.Run("pairs", func(t *testing.T) { newVisionCase[gpulib.Half](t, "", FP16).checkPlanes(pairs) })
+	t.Run("odd", func(t *testing.T) {
+		newVisionCase[gpulib.Half](t, "", FP16).checkPlanes(squareConv(2, 8, 9, 35, 8, 7, 2, false))
+	})
+	t.Run("tf32", func(t *testing.T) {
+		newVisionCase[float32](t, "", TF32).checkPlanes(squareConv(2, 4, 33, 38, 8, 7, 2, false))
+	})
+}

@@ -7,8 +7,17 @@ type convTile struct {
 	Pixels, Filters, Packs         int
 	WarpsDown, WarpsAcross, Stages int
 	PerThread, Taps                int
-	Lanes                          bool // rung 4 multiplies floats on the ordinary units
+	On                             units // of rungs 4 and 5
 }
+
+// units names a struct of conv/sums.cuh.
+type units string
+
+const (
+	onLanes units = "Lanes" // floats, without the tensor cores
+	onMma   units = "Mma"
+	onWgmma units = "Wgmma"
+)
 
 // convTiling is a tile and the number of blocks that share each tile's sums.
 type convTiling struct {
@@ -50,15 +59,31 @@ func (k *Kit) dynamicShared(c Conv, t convTiling) int {
 func (k *Kit) tiled(c Conv, tiling convTiling, o Operands) (Calls, error) {
 	t := tiling.Tile
 	file, function := "conv/4_pipelined.cu", "conv_pipelined"
-	sizes, threads := []any{t.Pixels, t.Filters, t.Packs, t.WarpsDown, t.WarpsAcross, t.Stages, !t.Lanes}, 32*t.WarpsDown*t.WarpsAcross
+	sizes, threads := []any{t.Pixels, t.Filters, t.Packs, t.WarpsDown, t.WarpsAcross, t.Stages, t.On, o.Shortcut != nil}, 32*t.WarpsDown*t.WarpsAcross
+	more := []any{k.partial, k.arrived, o.Shortcut.argument()}
 	switch {
 	case t.PerThread > 0:
+		more = more[:2]
 		file, function = "conv/2_implicit_gemm.cu", "conv_implicit_gemm"
 		sizes, threads = []any{t.Pixels, t.Filters, t.PerThread}, t.Pixels/t.PerThread*t.Filters/t.PerThread
 	case t.Taps > 0:
+		more = more[:2]
 		file, function = "conv/5_strips.cu", "conv_strips"
-		sizes = []any{t.Pixels, t.Filters, t.WarpsDown, t.WarpsAcross, t.Stages, t.Taps}
+		sizes = []any{t.Pixels, t.Filters, t.WarpsDown, t.WarpsAcross, t.Stages, t.Taps, t.On}
 	}
-	shape := gpulib.Shape{Grid: gpulib.Dim{X: t.count(c), Z: tiling.Split}, Block: xy(threads, 1), SharedBytes: k.dynamicShared(c, tiling), Overlap: true}
-	return k.convCall(file, function, sizes, shape, c, o, k.partial, k.arrived)
+	shape := gpulib.Shape{Grid: gpulib.Dim{X: t.count(c), Z: tiling.Split}, Block: xy(threads, 1), SharedBytes: k.dynamicShared(c, tiling)}
+	// A layer that takes far longer than a launch is better off with its blocks placed on an empty card.
+	shape.Overlap = k.onTensorCores() || float64(c.pixels())*float64(c.Out.Channels*c.depth()) < 5e8
+	return k.convCall(file, function, sizes, shape, c, o, more...)
+}
+
+// argument is struct Shortcut of conv.cuh.
+func (s *Shortcut) argument() (a struct {
+	C                convSizes
+	In, Weight, Bias gpulib.Memory
+}) {
+	if s != nil {
+		a.C, a.In, a.Weight, a.Bias = s.sizes(), s.In, s.Weight, s.Bias
+	}
+	return a
 }

@@ -20,55 +20,71 @@ var (
 	}
 	tensorTiles = []convTile{
 		// pixels, filters, packs, warps down, warps across, stages
-		{128, 128, 8, 2, 2, 3, 0, 0, false},
-		{128, 128, 8, 2, 2, 2, 0, 0, false},
-		{128, 128, 8, 2, 4, 3, 0, 0, false},
-		{128, 128, 4, 2, 4, 3, 0, 0, false},
-		{256, 64, 8, 4, 1, 2, 0, 0, false},
-		{256, 64, 4, 4, 1, 3, 0, 0, false},
-		{192, 64, 8, 4, 1, 2, 0, 0, false},
-		{96, 128, 8, 2, 2, 3, 0, 0, false},
-		{96, 64, 8, 2, 2, 3, 0, 0, false},
-		{128, 64, 8, 2, 2, 3, 0, 0, false},
-		{128, 64, 8, 2, 2, 2, 0, 0, false},
-		{128, 64, 4, 2, 2, 3, 0, 0, false},
-		{64, 128, 8, 2, 2, 3, 0, 0, false},
-		{64, 128, 8, 1, 4, 2, 0, 0, false},
-		{64, 64, 8, 2, 2, 3, 0, 0, false},
-		{64, 32, 16, 4, 1, 4, 0, 0, false},
-		{32, 64, 16, 2, 2, 4, 0, 0, false},
-		{32, 32, 8, 2, 1, 6, 0, 0, false},
-		{32, 32, 8, 2, 1, 3, 0, 0, false},
+		{128, 128, 8, 2, 2, 3, 0, 0, onMma},
+		{128, 128, 8, 2, 2, 2, 0, 0, onMma},
+		{128, 128, 8, 2, 4, 3, 0, 0, onMma},
+		{128, 128, 4, 2, 4, 3, 0, 0, onMma},
+		{256, 64, 8, 4, 1, 2, 0, 0, onMma},
+		{256, 64, 4, 4, 1, 3, 0, 0, onMma},
+		{192, 64, 8, 4, 1, 2, 0, 0, onMma},
+		{96, 128, 8, 2, 2, 3, 0, 0, onMma},
+		{96, 64, 8, 2, 2, 3, 0, 0, onMma},
+		{128, 64, 8, 2, 2, 3, 0, 0, onMma},
+		{128, 64, 8, 2, 2, 2, 0, 0, onMma},
+		{128, 64, 4, 2, 2, 3, 0, 0, onMma},
+		{64, 128, 8, 2, 2, 3, 0, 0, onMma},
+		{64, 128, 8, 1, 4, 2, 0, 0, onMma},
+		{64, 64, 8, 2, 2, 3, 0, 0, onMma},
+		{64, 32, 16, 4, 1, 4, 0, 0, onMma},
+		{32, 64, 16, 2, 2, 4, 0, 0, onMma},
+		{32, 32, 8, 2, 1, 6, 0, 0, onMma},
+		{32, 32, 8, 2, 1, 3, 0, 0, onMma},
+		{128, 96, 8, 4, 1, 3, 0, 0, onMma},
 	}
 	laneTiles = []convTile{
 		// as above, without the tensor cores
-		{128, 128, 4, 2, 2, 3, 0, 0, true},
-		{128, 128, 8, 2, 2, 2, 0, 0, true},
-		{128, 128, 4, 4, 2, 3, 0, 0, true},
-		{256, 64, 4, 4, 1, 2, 0, 0, true},
-		{192, 64, 4, 4, 1, 3, 0, 0, true},
-		{128, 64, 4, 4, 1, 3, 0, 0, true},
-		{128, 64, 4, 2, 1, 3, 0, 0, true},
-		{96, 128, 4, 2, 2, 3, 0, 0, true},
-		{96, 64, 4, 2, 1, 3, 0, 0, true},
-		{64, 128, 4, 2, 2, 3, 0, 0, true},
-		{64, 64, 4, 2, 1, 3, 0, 0, true},
-		{64, 64, 8, 4, 1, 3, 0, 0, true},
-		{32, 32, 8, 2, 1, 4, 0, 0, true},
+		{128, 128, 4, 2, 2, 3, 0, 0, onLanes},
+		{128, 128, 8, 2, 2, 2, 0, 0, onLanes},
+		{128, 128, 4, 4, 2, 3, 0, 0, onLanes},
+		{256, 64, 4, 4, 1, 2, 0, 0, onLanes},
+		{192, 64, 4, 4, 1, 3, 0, 0, onLanes},
+		{128, 64, 4, 4, 1, 3, 0, 0, onLanes},
+		{128, 64, 4, 2, 1, 3, 0, 0, onLanes},
+		{96, 128, 4, 2, 2, 3, 0, 0, onLanes},
+		{96, 64, 4, 2, 1, 3, 0, 0, onLanes},
+		{64, 128, 4, 2, 2, 3, 0, 0, onLanes},
+		{64, 64, 4, 2, 1, 3, 0, 0, onLanes},
+		{64, 64, 8, 4, 1, 3, 0, 0, onLanes},
+		{32, 32, 8, 2, 1, 4, 0, 0, onLanes},
 	}
 	stripTiles = []convTile{
 		// as above, and the taps in a stage
-		{256, 64, 8, 4, 1, 2, 0, 1, false},
-		{192, 64, 8, 4, 1, 2, 0, 1, false},
-		{192, 64, 8, 4, 1, 3, 0, 1, false},
-		{128, 64, 8, 4, 1, 3, 0, 1, false},
-		{96, 64, 8, 2, 2, 2, 0, 3, false},
-		{64, 32, 8, 4, 1, 4, 0, 3, false},
-		{32, 32, 8, 2, 1, 4, 0, 3, false},
+		{256, 64, 8, 4, 1, 2, 0, 1, onMma},
+		{192, 64, 8, 4, 1, 2, 0, 1, onMma},
+		{192, 64, 8, 4, 1, 3, 0, 1, onMma},
+		{128, 64, 8, 4, 1, 3, 0, 1, onMma},
+		{96, 64, 8, 2, 2, 2, 0, 3, onMma},
+		{64, 32, 8, 4, 1, 4, 0, 3, onMma},
+		{32, 32, 8, 2, 1, 4, 0, 3, onMma},
+	}
+	hopperTiles = []convTile{
+		// as above, on wgmma, with all of Hopper's shared memory to choose from
+		{192, 192, 8, 12, 1, 4, 0, 0, onWgmma},
+		{128, 192, 8, 8, 1, 4, 0, 0, onWgmma},
+		{128, 192, 8, 8, 1, 2, 0, 0, onWgmma},
+		{128, 128, 8, 8, 1, 3, 0, 0, onWgmma},
+		{128, 128, 8, 8, 1, 5, 0, 0, onWgmma},
+		{64, 128, 8, 4, 1, 3, 0, 0, onWgmma},
+		{64, 128, 8, 4, 1, 2, 0, 0, onWgmma},
+		{64, 64, 8, 4, 1, 6, 0, 0, onWgmma},
+		{128, 64, 8, 4, 1, 3, 0, 1, onWgmma},
+		{128, 128, 8, 8, 1, 3, 0, 3, onWgmma},
+		{64, 128, 8, 4, 1, 3, 0, 1, onWgmma},
+		{64, 64, 8, 4, 1, 3, 0, 3, onWgmma},
 	}
 )
 
-// No tiling takes more shared memory than a desktop card has, so that a large card times what they run.
+// Only a tiling on wgmma takes more shared memory than a desktop card has, so that a large card times what they run.
 const desktopShared = 99 << 10
 
 // tilings lists the ways to run c on this card, the likeliest to be fast first.
@@ -80,13 +96,17 @@ func (k *Kit) tilings(c Conv, tiles []convTile) []convTiling {
 		if !t.runs(c) || t.Pixels >= 4*max(c.pixels(), 32) {
 			continue
 		}
+		room := min(info.SharedPerBlock, desktopShared)
+		if t.On == onWgmma {
+			room = info.SharedPerBlock
+		}
 		count, parts := t.count(c), k.steps(c, t)
 		if t.Taps == 0 {
 			parts /= 2 // a block needs two steps, unless they are rung 5's, of nine taps each
 		}
 		for _, split := range []int{1, 2, 3, 4, 6, 8, 12, 16} {
 			splits := count*split <= 4*info.SMs && split <= parts && count <= splitTiles && count*split*t.Pixels*t.Filters <= partialSums
-			if (split == 1 || splits) && k.dynamicShared(c, convTiling{t, split}) <= min(info.SharedPerBlock, desktopShared) {
+			if (split == 1 || splits) && k.dynamicShared(c, convTiling{t, split}) <= room {
 				all = append(all, convTiling{t, split})
 			}
 		}
@@ -109,16 +129,26 @@ func (k *Kit) tilings(c Conv, tiles []convTile) []convTiling {
 // serves all layers, and a new formula costs a compile of the winners only.
 func (k *Kit) tuned(s *gpulib.Stream, c Conv, tiles []convTile, o Operands) (Calls, error) {
 	plain, bare := c, o
+	if s := o.Shortcut; s != nil { // the deeper of the two stands for both
+		tiles = slices.DeleteFunc(slices.Clone(tiles), func(t convTile) bool { return t.Taps > 0 })
+		if s.depth() > c.depth() {
+			plain, bare.In, bare.Weight = s.Conv, s.In, s.Weight
+		}
+	}
+	bare.Shortcut = nil
 	plain.ReLU, bare.Formulas, bare.Other, bare.Out = false, Fusion{}, k.asElements(o.Other), k.asElements(o.Out)
-	// Batches of about the same size share a choice, as long as it is valid for them.
-	like := plain
-	like.In.Batch, like.Out.Batch = bits.Len(uint(c.In.Batch-1)), 0
-	best, err := fastest(k.tuner(s), k.tilings(c, tiles), func(t convTiling) (Calls, error) { return k.tiled(plain, t, bare) },
-		k.precision, k.portable, like, o.Other != nil, tiles)
+	best, err := fastest(k.tuner(s), k.tilings(plain, tiles), func(t convTiling) (Calls, error) { return k.tiled(plain, t, bare) },
+		k.precision, k.portable, plain.like(), bare.Other != nil, tiles)
 	if err != nil {
 		return nil, err
 	}
 	return k.tiled(c, best, o)
+}
+
+// like is what a tuned choice is remembered by. Batches of about the same size share one, as long as it is valid for them.
+func (c Conv) like() Conv {
+	c.In.Batch, c.Out.Batch, c.ReLU = bits.Len(uint(c.In.Batch-1)), 0, false
+	return c
 }
 
 // asElements views floats as the kit's element type.

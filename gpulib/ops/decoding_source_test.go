@@ -27,7 +27,7 @@ func TestTransformerCompilesForEveryArchitecture(t *testing.T) {
 		"attention/4_overlapped.cu":   "attention_overlapped<__half, 64, 16, 4>",
 		"flash/2_online.cu":           "flash_online<float, 64, 16>",
 		"elementwise/elementwise.cu":  "elementwise<__half, float, __half, 8>",
-		"norm/rows.cu":                "norm_rows<__half, float, false>",
+		"norm/rows.cu":                "norm_rows<__half, float, false, 768, 64, true>",
 		"prompt/remember.cu":          "remember_tokens<float, __half, __half>",
 		"prompt/loss.cu":              "token_loss",
 		"sample/penalise.cu":          "penalise",

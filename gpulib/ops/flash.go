@@ -36,6 +36,14 @@ type HeadOperands struct {
 	Out             gpulib.Memory // [Batch][Tokens][Heads][HeadSize]
 	Past            gpulib.Memory // how many tokens Keys and Values hold before the new ones; may be nil
 	Scores          Fusion        // from FuseScores, with the same Causal
+	// Unless these are nil, Keys and Values lack the new tokens, and get them from here. It needs Kit.Remembers.
+	NewKeys, NewValues Rows
+}
+
+// fresh is struct Fresh of flash/4_pipelined.cu.
+type fresh struct {
+	Keys, Values         gpulib.Memory
+	KeyPitch, ValuePitch int32
 }
 
 // headSizes is struct Heads of heads.cuh.
@@ -59,14 +67,17 @@ func (h Heads) check() error {
 	return nil
 }
 
-// flashTile is the template arguments of rungs 3 and 4.
-type flashTile struct{ Warps, Down, Keys int }
+// flashTile is the template arguments of rungs 3 and 4. Only rung 4 has Ways and Stages, which are 1 and 2 for rung 3.
+type flashTile struct{ Warps, Down, Keys, Ways, Stages int }
 
-// The first suits short texts. The others load each key for more queries, and take more registers.
-var flashTiles = []flashTile{{4, 1, 64}, {4, 2, 64}, {8, 1, 64}, {4, 2, 32}}
+// The first suits short texts. The next load each key for more queries, and take more registers. The last
+// ones share a query's keys among warps, for when there are too few queries to fill the card.
+var flashTiles = []flashTile{{4, 1, 64, 1, 2}, {4, 2, 64, 1, 2}, {4, 2, 48, 1, 2}, {2, 1, 64, 2, 4}, {2, 1, 64, 4, 2}}
 
-func (t flashTile) queries() int       { return 16 * t.Down * t.Warps }
-func (t flashTile) shared(h Heads) int { return (t.queries() + 2*t.Keys) * (h.HeadSize + 8) * 2 }
+func (t flashTile) queries() int { return 16 * t.Down * t.Warps }
+func (t flashTile) shared(h Heads) int {
+	return (t.queries() + t.Stages*t.Ways*t.Keys) * (h.HeadSize + 8) * 2
+}
 
 // flashLaunch lays out a rung from 2 on.
 func (h Heads) flashLaunch(r Rung, t flashTile, o HeadOperands) (Instance, gpulib.Shape, []any) {
@@ -74,11 +85,16 @@ func (h Heads) flashLaunch(r Rung, t flashTile, o HeadOperands) (Instance, gpuli
 	scores := o.Scores.orElse(plainScore)
 	instance := Instance{r.File, r.kernel, []any{elementOf(o.Out), h.HeadSize, warps, scores}}
 	shape := gpulib.Shape{Grid: gpulib.Dim{X: ceilDiv(h.Tokens, warps), Y: h.Heads, Z: h.Batch}, Block: xy(32*warps, 1), Overlap: r.Name != "tensor_cores"}
+	args := []any{h.sizes(o), o.Q.Memory, o.Keys.Memory, o.Values.Memory, o.Out, o.Past, o.Scores.Learned}
 	if r.half {
 		instance.Arguments = []any{h.HeadSize, t.Warps, t.Down, t.Keys, scores}
-		shape.Grid.X, shape.Block.X, shape.SharedBytes = ceilDiv(h.Tokens, t.queries()), 32*t.Warps, t.shared(h)
+		if r.Name != "tensor_cores" {
+			instance.Arguments = append(instance.Arguments, t.Ways, t.Stages, o.NewKeys.Memory != nil)
+			args = append(args, fresh{o.NewKeys.Memory, o.NewValues.Memory, int32(o.NewKeys.Pitch), int32(o.NewValues.Pitch)})
+		}
+		shape.Grid.X, shape.Block.X, shape.SharedBytes = ceilDiv(h.Tokens, t.queries()), 32*t.Warps*t.Ways, t.shared(h)
 	}
-	return instance, shape, []any{h.sizes(o), o.Q.Memory, o.Keys.Memory, o.Values.Memory, o.Out, o.Past, o.Scores.Learned}
+	return instance, shape, args
 }
 
 // A caller compiles an instance and prepares its launch.
@@ -93,7 +109,7 @@ func (h Heads) flash(t tuner, r Rung, o HeadOperands, call caller) (calls Calls,
 	best := flashTiles[0]
 	if r.half && h.Tokens > 128 {
 		choices := slices.DeleteFunc(slices.Clone(flashTiles), func(tile flashTile) bool {
-			return tile.shared(h) > min(t.dev.Info().SharedPerBlock, desktopShared)
+			return r.Name == "tensor_cores" && tile.Ways*tile.Stages > 2 || tile.shared(h) > min(t.dev.Info().SharedPerBlock, desktopShared)
 		})
 		plain := o
 		plain.Past, plain.Scores = nil, FuseScores(h.Causal)
@@ -113,10 +129,17 @@ func (k *Kit) AttendMany(s *gpulib.Stream, h Heads, o HeadOperands) (Calls, erro
 		return nil, err
 	}
 	r := flashLadder()[1]
-	if k.precision == FP16 && k.onTensorCores() && h.HeadSize%16 == 0 {
+	if k.Remembers(h) {
 		r = flashLadder()[3]
+	} else if o.NewKeys.Memory != nil {
+		return nil, fmt.Errorf("the attention kernel for %+v in %s cannot add to the cache; leave out NewKeys", h, k.precision)
 	}
 	return h.flash(k.tuner(s), r, o, k.Call)
+}
+
+// Remembers reports whether AttendMany can add new keys and values to the cache, as the top rung can.
+func (k *Kit) Remembers(h Heads) bool {
+	return k.precision == FP16 && k.onTensorCores() && h.HeadSize%16 == 0
 }
 
 var flashLadder = sync.OnceValue(FlashLadder)

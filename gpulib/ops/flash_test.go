@@ -67,6 +67,19 @@ func TestEveryFlashTileMatchesTheReference(t *testing.T) {
 			instance, shape, args := h.flashLaunch(FlashLadder().top(), tile, o)
 			calls, err := c.Call(instance, shape, args...)
 			f.check(fmt.Sprint(tile), FlashReference(h, f.q, f.keys, f.values), calls, err)
+
+			// Again with a cache that lacks the new tokens.
+			fresh, old := o, 29*48
+			stale := func(all []float32) *gpulib.Buffer[gpulib.Half] {
+				return onDevice(c, gpulib.Halves(append(all[:old:old], nans(len(all)-old)...))...)
+			}
+			added := func(all []float32) Rows { return Rows{onDevice(c, gpulib.Halves(all[old:])...), 48} }
+			keys, values := stale(f.keys), stale(f.values)
+			fresh.Keys.Memory, fresh.Values.Memory, fresh.NewKeys, fresh.NewValues = keys, values, added(f.keys), added(f.values)
+			instance, shape, args = h.flashLaunch(FlashLadder().top(), tile, fresh)
+			calls, err = c.Call(instance, shape, args...)
+			f.check(fmt.Sprint(tile, " remembering"), FlashReference(h, f.q, f.keys, f.values), calls, err)
+			gputest.Near(t, gpulib.Floats(slices.Concat(fromDevice(c, keys), fromDevice(c, values))), slices.Concat(f.keys, f.values), 0)
 		}
 	}
 }
@@ -93,7 +106,7 @@ func TestEveryBarrierOfFlashIsNeeded(t *testing.T) {
 	c := newTextCase[gpulib.Half](t, "sim")
 	f := c.flashCase(Heads{1, 100, 1, 16, 1, false, 0.2}, 0)
 	for _, r := range FlashLadder()[1:] {
-		withoutEachBarrier(t, r.File, r.Source, regexp.MustCompile(`__syncthreads\(\);|wait_copies<0>\(\);`), func(t *testing.T, source string, judge func([]gpulib.Finding)) {
+		withoutEachBarrier(t, r.File, r.Source, regexp.MustCompile(`__syncthreads\(\);|wait_copies<.*>\(\);`), func(t *testing.T, source string, judge func([]gpulib.Finding)) {
 			broken := r
 			broken.Source = source
 			call := gputest.Must(Flash(c.dev, broken, f.h, f.dq, f.dk, f.dv, f.out))(t)[0]

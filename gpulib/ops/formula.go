@@ -30,7 +30,7 @@ type Fusion struct {
 	// Learned holds the formulas' learned values in their order, for one channel or head after another.
 	Learned gpulib.Memory
 
-	name, code string
+	name, includes, code string
 }
 
 // What formula.cuh calls the formulas that change nothing.
@@ -122,15 +122,15 @@ var (
 // fusion gives each source a namespace, so that its names meet neither the kernel's nor another
 // source's. Its headers must stay outside, and its macros end with it.
 func (w *joiner) fusion(declaration, parameters string) Fusion {
-	var code strings.Builder
+	var includes, code strings.Builder
 	for i, source := range w.sources {
 		source = strings.TrimPrefix(source, "\uFEFF")
-		fmt.Fprintf(&code, "\n%s\nnamespace formula_%d {\n#line 1 \"formula\"\n%s\n}\n",
-			strings.Join(includeLine.FindAllString(source, -1), "\n"), i, includeLine.ReplaceAllString(source, ""))
+		fmt.Fprintf(&includes, "\n%s\n", strings.Join(includeLine.FindAllString(source, -1), "\n"))
+		fmt.Fprintf(&code, "namespace formula_%d {\n#line 1 \"formula\"\n%s\n}\n", i, includeLine.ReplaceAllString(source, ""))
 		for _, macro := range defineLine.FindAllStringSubmatch(source, -1) {
 			fmt.Fprintf(&code, "#undef %s\n", macro[1])
 		}
 	}
 	fmt.Fprintf(&code, "struct Fused {\n    %s\n    __device__ static float apply(%s) {\n%s        return x;\n    }\n};\n", declaration, parameters, w.body)
-	return Fusion{name: "Fused", code: code.String()}
+	return Fusion{name: "Fused", includes: includes.String(), code: code.String()}
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/warpbook/warpbook/gpulib"
@@ -43,8 +44,8 @@ func NewKit(dev *gpulib.Device, p Precision) (*Kit, error) {
 	return k, nil
 }
 
-// KeepPortable has the kit use nothing that compute capability 8.6 lacks: its launches never overlap.
-// Call it before anything else. No kit takes more shared memory than such a card has.
+// KeepPortable has the kit use nothing that compute capability 8.6 lacks: no overlapped launches, no wgmma,
+// and at most 99 KiB of shared memory. Call it before anything else.
 func (k *Kit) KeepPortable() { k.portable = true }
 
 // Close frees the scratch memory.
@@ -72,7 +73,7 @@ func (in Instance) code() (name, more string) {
 	name, separator := in.Function, "<"
 	for _, argument := range in.Arguments {
 		if fusion, ok := argument.(Fusion); ok {
-			argument, more = fusion.name, more+fusion.code
+			argument, more = fusion.name, more+fusion.includes+fusion.code
 		}
 		name, separator = name+separator+fmt.Sprint(argument), ", "
 	}
@@ -80,6 +81,20 @@ func (in Instance) code() (name, more string) {
 		name += ">"
 	}
 	return name, more
+}
+
+// asArgument makes an instance of a struct the template argument of a kernel. Its formulas get a namespace,
+// so that they do not meet those of another.
+func (in Instance) asArgument(namespace string) (argument Fusion) {
+	in.Arguments = slices.Clone(in.Arguments)
+	for i, a := range in.Arguments {
+		if f, ok := a.(Fusion); ok && f.code != "" {
+			argument.includes, argument.code = f.includes, fmt.Sprintf("namespace %s {\n%s}\n", namespace, f.code)
+			in.Arguments[i] = namespace + "::" + f.name
+		}
+	}
+	argument.name, _ = in.code()
+	return argument
 }
 
 func (k *Kit) kernel(in Instance) (*gpulib.Kernel, error) {

@@ -54,8 +54,9 @@ func LayerNorm(dev *gpulib.Device, r Rung, in, gain, bias, out *gpulib.Buffer[fl
 // `groups` runs of cols that are normalised alone. out has no gaps between its rows.
 func (k *Kit) Norm(in Rows, gain, bias, out gpulib.Memory, rows, groups, cols int, eps float32) (Calls, error) {
 	shape := topLayerNorm().coverRows(rows, cols)
+	aligned := (cols|in.Pitch)%4 == 0 && (in.Address()|out.Address()|gain.Address()|addressOf(bias))%16 == 0
 	shape.Grid.Y, shape.Overlap = groups, true
-	return k.Call(Instance{"norm/rows.cu", "norm_rows", []any{elementOf(in.Memory), elementOf(out), bias != nil}}, shape, in.Memory, gain, bias, out, cols, in.Pitch, eps)
+	return k.Call(Instance{"norm/rows.cu", "norm_rows", []any{elementOf(in.Memory), elementOf(out), bias != nil, cols, shape.Block.X, aligned}}, shape, in.Memory, gain, bias, out, in.Pitch, eps)
 }
 
 var topLayerNorm = sync.OnceValue(func() Rung { return LayerNormLadder().top() })

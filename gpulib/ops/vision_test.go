@@ -11,6 +11,7 @@ import (
 
 	"github.com/warpbook/warpbook/gpulib"
 	"github.com/warpbook/warpbook/gpulib/internal/gputest"
+	"github.com/warpbook/warpbook/gpulib/internal/nvrtc"
 )
 
 // inner lets a test embed a Kit beside a Vision, whose methods of the same names it means.
@@ -163,7 +164,7 @@ func (c visionCase[T]) checkTiles(tiles []convTile) {
 	for _, conv := range awkwardConvs[:3] {
 		b, want := c.operands(conv)
 		for _, tile := range tiles {
-			if c.dynamicShared(conv, convTiling{tile, 1}) > 99<<10 {
+			if c.dynamicShared(conv, convTiling{tile, 1}) > 99<<10 && tile.On != onWgmma {
 				c.t.Errorf("%+v needs more shared memory than a desktop card has", tile)
 			}
 			for _, split := range []int{1, 2, 3} {
@@ -190,8 +191,24 @@ func TestEveryConvTileMatchesTheReference(t *testing.T) {
 		if capability(c.dev) < 75 {
 			t.Skip("this card has no tensor cores")
 		}
-		c.checkTiles(slices.Concat(tensorTiles, stripTiles))
+		c.checkTiles(slices.Concat(tensorTiles, stripTiles, hopperTiles))
 	})
+}
+
+// Without a Hopper card those tiles run on mma, so here the assembler at least sees their wgmma.
+func TestHopperTilesAssemble(t *testing.T) {
+	job := nvrtc.Job{Arch: "sm_90a", Options: []string{"--ptxas-options=-v"},
+		Source: flattened(t, "#include \"conv/4_pipelined.cu\"\n#include \"conv/5_strips.cu\"\n", map[string]bool{})}
+	for _, tile := range hopperTiles {
+		name := fmt.Sprintf("conv_pipelined<__half, %d, %d, 8, %d, 1, %d, Wgmma>", tile.Pixels, tile.Filters, tile.WarpsDown, tile.Stages)
+		if tile.Taps > 0 {
+			name = fmt.Sprintf("conv_strips<__half, %d, %d, %d, 1, %d, %d, Wgmma>", tile.Pixels, tile.Filters, tile.WarpsDown, tile.Stages, tile.Taps)
+		}
+		job.Names = append(job.Names, name)
+	}
+	if log := gputest.Must(nvrtc.Compile(job))(t).Log; strings.Contains(log, "wgmma") || strings.Contains(log, "warning") {
+		t.Errorf("the compiler said:\n%s", log)
+	}
 }
 
 func (c visionCase[T]) checkAddReLU() {

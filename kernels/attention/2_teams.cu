@@ -30,19 +30,21 @@ struct Teams {
         return sum;
     }
 
-    // Adds up all teams' mixtures of values and sums of weights, and stores the one over the other.
-    __device__ void store(float (&mixed)[Size], float sum, float* out) const {
-        __shared__ float mixed_of_warp[Warps][Lanes * Size], sum_of_warp[Warps];
+    // Adds up the mixtures of values of a warp's teams, into `to`, and their sums of weights.
+    __device__ void add_up_teams(float (&mixed)[Size], float& sum, float* to) const {
 #pragma unroll
         for (int gap = Lanes; gap < 32; gap *= 2) {
             sum += __shfl_xor_sync(0xffffffff, sum, gap);
 #pragma unroll
             for (int i = 0; i < Size; i++) mixed[i] += __shfl_xor_sync(0xffffffff, mixed[i], gap);
         }
-        if (threadIdx.x % 32 < Lanes) {
-#pragma unroll
-            for (int i = 0; i < Size; i++) mixed_of_warp[threadIdx.x / 32][col + i] = mixed[i];
-        }
+        if (threadIdx.x % 32 < Lanes) store_values(to + col, mixed);
+    }
+
+    // Does so for the whole block, and stores the one over the other.
+    __device__ void store(float (&mixed)[Size], float sum, float* out) const {
+        __shared__ __align__(16) float mixed_of_warp[Warps][Lanes * Size], sum_of_warp[Warps];
+        add_up_teams(mixed, sum, mixed_of_warp[threadIdx.x / 32]);
         if (threadIdx.x % 32 == 0) sum_of_warp[threadIdx.x / 32] = sum;
         __syncthreads();
         for (int i = threadIdx.x; i < HeadSize; i += 32 * Warps) {

@@ -6,7 +6,7 @@
 // load_matrix_x4 an address of its own, and a lane whose tap falls outside the image hands it zeros.
 // The models time this against rung 4 for each layer that it can run.
 #include "conv/split.cuh"
-#include "conv/warp_sums.cuh"
+#include "conv/sums.cuh"
 
 constexpr int Packs = 8;  // of a pixel's channels that a strip holds; the rest come in later strips
 
@@ -20,18 +20,18 @@ __device__ inline unsigned taps_inside(const Conv& c, unsigned pixel) {
 
 // A stage of the ring holds the weights of Taps taps.
 template <typename T, int Pixels, int Filters, int WarpsDown, int WarpsAcross, int Stages, int Taps,
-          class Formula = Unchanged, typename Out = T>
+          class Units = Mma, class Formula = Unchanged, typename Out = T>
 __global__ void __launch_bounds__(32 * WarpsDown * WarpsAcross)
 conv_strips(Conv c, const T* in, const T* weight, const float* bias, const Out* residual, Out* out,
             const float* learned, float4* partial, unsigned* arrived) {
     constexpr int Threads = 32 * WarpsDown * WarpsAcross, Depth = Packs * Pack<T>::Size;
     static_assert(9 % Taps == 0 && Stages - 1 <= 9 / Taps, "a strip must arrive while the one before it is in use");
-    using Sums = WarpSums<T, Pixels / WarpsDown, Filters / WarpsAcross>;
+    using Sums = typename Units::template Sums<T, Pixels / WarpsDown, Filters / WarpsAcross>;
     using Weights = Tile<T, Filters, Packs>;
     using Mine = Share<Filters, Packs, Threads>;
 
     // Shared memory: the ring, one pixel of zeros, and two strips that take turns.
-    extern __shared__ uint4 memory[];
+    extern __shared__ __align__(1024) uint4 memory[];  // wgmma's swizzle repeats every 1024 bytes
     Weights* ring = reinterpret_cast<Weights*>(memory);
     Pack<T>* zeros = reinterpret_cast<Pack<T>*>(ring + Stages * Taps);
     int strip_pixels = (Pixels + 2 * c.width + 2 + 7) / 8 * 8;
@@ -41,7 +41,7 @@ conv_strips(Conv c, const T* in, const T* weight, const float* bias, const Out* 
     int tiles_across = (c.filters + Filters - 1) / Filters;
     int first_pixel = blockIdx.x / tiles_across * Pixels, first_filter = blockIdx.x % tiles_across * Filters;
     int warp = threadIdx.x / 32;
-    int warp_pixel = warp / WarpsAcross * (Pixels / WarpsDown), warp_filter = warp % WarpsAcross * (Filters / WarpsAcross);
+    int warp_pixel = warp % WarpsDown * (Pixels / WarpsDown), warp_filter = warp / WarpsDown * (Filters / WarpsAcross);
     Part part((c.channels + Depth - 1) / Depth);
     int first_channel = part.first * Depth + Mine::col() * Pack<T>::Size;
 
@@ -69,7 +69,7 @@ conv_strips(Conv c, const T* in, const T* weight, const float* bias, const Out* 
     for (int i = 0; i < Sums::Down; i++) inside[i] = taps_inside(c, first_pixel + warp_pixel + 16 * i + threadIdx.x % 16);
     typename Sums::template Last<Formula> last(c, first_filter + warp_filter, learned);
     wait_for_previous_kernel();
-    let_next_kernel_start();
+    if (c.is_small()) let_next_kernel_start();
     if (part.count > 0) fetch_strip(0);
 #pragma unroll
     for (int stage = 0; stage < Stages - 1; stage++) commit_copies();  // wait_copies counts groups
@@ -80,12 +80,16 @@ conv_strips(Conv c, const T* in, const T* weight, const float* bias, const Out* 
     for (int strip = 0; strip < part.count; strip++) {
 #pragma unroll
         for (int first_tap = 0; first_tap < 9; first_tap += Taps) {
+            auto refill = [&] {
+                int ahead = first_tap + (Stages - 1) * Taps;
+                fetch_weights(strip + ahead / 9, ahead % 9, spare);
+                if (first_tap == 0 && strip + 1 < part.count) fetch_strip(strip + 1);
+                commit_copies();
+            };
             wait_copies<Stages - 2>();
+            if constexpr (Sums::InBackground) sums.publish();
             __syncthreads();  // the oldest stage has arrived for all, and all have left the spare one
-            int ahead = first_tap + (Stages - 1) * Taps;
-            fetch_weights(strip + ahead / 9, ahead % 9, spare);
-            if (first_tap == 0 && strip + 1 < part.count) fetch_strip(strip + 1);
-            commit_copies();
+            if constexpr (!Sums::InBackground) refill();
 #pragma unroll
             for (int t = 0; t < Taps; t++) {
                 unsigned tap = first_tap + t, row = warp_pixel + threadIdx.x % 16 + tap / 3 * c.width + tap % 3;
@@ -95,10 +99,12 @@ conv_strips(Conv c, const T* in, const T* weight, const float* bias, const Out* 
                 };
                 sums.add(input, ring[oldest * Taps + t], warp_filter);
             }
+            if constexpr (Sums::InBackground) refill(), sums.wait();
             spare = oldest;
             oldest = oldest + 1 == Stages ? 0 : oldest + 1;
         }
     }
+    let_next_kernel_start();
     if (!join_parts<Threads>(sums.sum, partial, arrived)) return;
     sums.store(c, first_pixel + warp_pixel, first_filter + warp_filter, residual, out, last);
 }

@@ -24,4 +24,17 @@ struct Conv {
     // As a matrix product, out is pixels x filters, and each element is a sum of `depth` products.
     __device__ int pixels() const { return batch * out_height * out_width; }
     __device__ int depth() const { return rows * cols * channels; }
+
+    // Blocks of the next kernel that start early take whatever places are free, and so may crowd on some
+    // multiprocessors. Only a layer of a few microseconds gains more by the head start than that costs.
+    __device__ bool is_small() const { return float(pixels()) * filters * depth() < 1e9f; }
+};
+
+// A second convolution with the same outputs, which are added to the first's: the shortcut of a residual
+// block. As further terms of the same sums, its outputs are never written and read back.
+template <typename T>
+struct Shortcut {
+    Conv c;
+    const T *in, *weight;
+    const float* bias;
 };

@@ -8,6 +8,7 @@
 template <int Pixels, int Filters>
 struct LaneSums {
     static constexpr int Rows = Pixels / 4, Groups = Filters / 32;
+    static constexpr bool InBackground = false;
     static_assert(Pixels % 8 == 0 && Filters % 32 == 0, "whole turns of the swizzle, and whole packs for each lane");
     float sum[Rows * Groups][4] = {};
 

@@ -4,16 +4,42 @@
 // at once. Here it never leaves shared memory. A block computes the 15x17 pixels that lie under 7x8
 // pooled ones. As in rung 5, it fetches their inputs once, and each tap reads them at an offset.
 //
-// A pixel of the photo is one pack. The filter has seven rows and moves down two at a time.
+// A pixel of the photo is one pack. The filter has seven rows and moves down two at a time. With Planes, the
+// photo is that many planes of floats, as PyTorch has it, and the block makes its own packs.
 #include "conv/warp_sums.cuh"
 #include "pool/window.cuh"
 
 constexpr int PooledRows = 7, PooledCols = 8, TileRows = 2 * PooledRows + 1, TileCols = 2 * PooledCols + 1;
 constexpr int Pixels = 256, Filters = 64, Warps = 4, Threads = 32 * Warps;
 
-template <typename T, int Cols, int StrideX, class Formula = Unchanged>
+// Makes packs of planes of floats. Each holds Run neighbouring pixels. at(i) gives pack i's place in the first
+// plane, counted in runs, or -1 for padding. All loads come before the first store, so they travel together.
+template <int Planes, int Run, typename T, int Count, class At>
+__device__ inline void pack_planes(Pack<T> (&packs)[Count], const float* planes, int plane_length, At at) {
+    constexpr int Size = Pack<T>::Size, Turns = (Count - 1) / Threads + 1;
+    struct alignas(4 * Run) Neighbours {
+        float v[Run];
+    } loaded[Turns][Planes] = {};
+#pragma unroll
+    for (int turn = 0; turn < Turns; turn++) {
+        unsigned i = turn * Threads + threadIdx.x;
+        int place = at(i);
+        if (i >= Count || place < 0) continue;
+#pragma unroll
+        for (int p = 0; p < Planes; p++) loaded[turn][p] = reinterpret_cast<const Neighbours*>(planes)[p * plane_length + place];
+    }
+#pragma unroll
+    for (int turn = 0; turn < Turns; turn++) {
+        float values[Size] = {};
+#pragma unroll
+        for (int k = 0; k < Run * Planes; k++) values[k / Planes * (Size / Run) + k % Planes] = loaded[turn][k % Planes].v[k / Planes];
+        if (unsigned i = turn * Threads + threadIdx.x; i < Count) store_values(packs[i].v, values);
+    }
+}
+
+template <typename T, int Cols, int StrideX, int Planes = 0, class Formula = Unchanged>
 __global__ void __launch_bounds__(Threads)
-conv_stem(Conv c, const T* in, const T* weight, const float* bias, T* out, const float* learned) {
+conv_stem(Conv c, const void* in, const T* weight, const float* bias, T* out, const float* learned) {
     constexpr int Size = Pack<T>::Size, Taps = 7 * Cols, FilterPacks = Filters / Size;
     constexpr int PatchRows = (TileRows - 1) * 2 + 7, PatchCols = (TileCols - 1) * StrideX + Cols;
     constexpr int Depth = (Taps + 1) / 2 * 2;  // the tensor cores take two packs at a time
@@ -30,17 +56,27 @@ conv_stem(Conv c, const T* in, const T* weight, const float* bias, T* out, const
     int image = blockIdx.x / across / down, first_filter = blockIdx.y * Filters;
     int top = blockIdx.x / across % down * PooledRows * 2 - 1, left = blockIdx.x % across * PooledCols * 2 - 1;
 
+    // Thousands of blocks want the same weights. Plain loads find them in the L1 cache, which asynchronous copies pass by.
 #pragma unroll
-    for (unsigned i = threadIdx.x; i < Filters * Depth; i += Threads) {
-        int row = i / Depth, tap = i % Depth, filter = first_filter + Sums::filter_of_row(row);
-        copy_async_16(&operands.weights[row][tap], weight + (filter * Taps + tap) * Size, tap < Taps && filter < c.filters);
+    for (int start = 0; start < Filters * Depth; start += Threads) {
+        unsigned i = start + threadIdx.x, row = i / Depth, tap = i % Depth, filter = first_filter + Sums::filter_of_row(row);
+        store_pack(operands.weights[row][tap].v, tap < Taps && filter < c.filters ? load_pack(weight + (filter * Taps + tap) * Size) : Pack<T>{});
     }
     wait_for_previous_kernel();
     let_next_kernel_start();
-#pragma unroll
-    for (unsigned i = threadIdx.x; i < PatchRows * PatchCols; i += Threads) {
+    int area = c.height * c.width;
+    auto pixel_of = [&](unsigned i) {
         int y = top * 2 - c.pad_y + i / PatchCols, x = left * StrideX - c.pad_x + i % PatchCols;
-        copy_async_16(&operands.patch[i], in + ((image * c.height + y) * c.width + x) * Size, unsigned(y) < c.height && unsigned(x) < c.width);
+        return unsigned(y) < c.height && unsigned(x) < c.width ? y * c.width + x : -1;
+    };
+    if constexpr (Planes > 0) {
+        constexpr int Run = 2 / StrideX;
+        pack_planes<Planes, Run>(operands.patch, static_cast<const float*>(in) + image * Planes * area * Run, area, pixel_of);
+    } else {
+#pragma unroll
+        for (unsigned i = threadIdx.x; i < PatchRows * PatchCols; i += Threads) {
+            copy_async_16(&operands.patch[i], static_cast<const T*>(in) + (image * area + pixel_of(i)) * Size, pixel_of(i) >= 0);
+        }
     }
     commit_copies();
 

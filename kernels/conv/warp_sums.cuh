@@ -8,6 +8,7 @@
 template <typename T, int Pixels, int Filters>
 struct WarpSums {
     static constexpr int Down = Pixels / 16, Across = Filters / 8, Size = Pack<T>::Size;
+    static constexpr bool InBackground = false;  // the sums are there when add returns
     static_assert(Pixels % 16 == 0 && Filters % 32 == 0, "whole instructions, and whole packs for each lane");
     float sum[Down * Across][4] = {};
 
@@ -23,14 +24,15 @@ struct WarpSums {
     __device__ float& at(int row, int group, int k) { return sum[row / 2 * Across + (group * Size + k) / 2][row % 2 * 2 + k % 2]; }
 
     // Starting from the bias instead of zero saves adding it later.
-    __device__ void start_from(const Conv& c, int filter, const float* bias) {
-        if (!bias) return;
+    __device__ void start_from(const Conv& c, int filter, const float* bias, const float* second_bias = nullptr) {
+        if (!bias && !second_bias) return;
 #pragma unroll
         for (int group = 0; group < Groups; group++) {
             int first = min(filter + (group * 4 + int(threadIdx.x % 4)) * Size, c.filters - Size);
 #pragma unroll
             for (int k = 0; k < Size; k++) {
-                float value = load_pack(bias + first + k / 4 * 4).v[k % 4];
+                auto of = [&](const float* all) { return all ? load_pack(all + first + k / 4 * 4).v[k % 4] : 0.0f; };
+                float value = second_bias ? of(bias) + of(second_bias) : of(bias);
 #pragma unroll
                 for (int row = 0; row < Rows; row++) at(row, group, k) = value;
             }

@@ -20,15 +20,15 @@ struct Heads {
     float scale;
 };
 
-// Where head blockIdx.y of text blockIdx.z starts in each array.
+// Where a head of text blockIdx.z starts in each array.
 template <int HeadSize>
 struct HeadStart {
     int q, keys, values, out;
-    __device__ HeadStart(const Heads& h) {
-        int first = blockIdx.z * h.tokens, shared_head = blockIdx.y / h.group * HeadSize;
-        q = first * h.q_pitch + blockIdx.y * HeadSize;
+    __device__ HeadStart(const Heads& h, int head = blockIdx.y) {
+        int first = blockIdx.z * h.tokens, shared_head = head / h.group * HeadSize;
+        q = first * h.q_pitch + head * HeadSize;
         keys = first * h.key_pitch + shared_head;
         values = first * h.value_pitch + shared_head;
-        out = (first * h.heads + blockIdx.y) * HeadSize;
+        out = (first * h.heads + head) * HeadSize;
     }
 };

@@ -12,8 +12,8 @@
 constexpr int Held = 4;  // vectors of four that a thread keeps
 
 // The block normalises one row, for any kernel to call. Without Centred the mean counts as zero and
-// there is no bias, which is RMS norm.
-template <bool Centred, typename In, typename Out>
+// there is no bias, which is RMS norm. Whole is as in vectors.cuh.
+template <bool Centred, bool Whole = false, typename In, typename Out>
 __device__ inline void normalise_row(const In* in, const float* gain, const float* bias, Out* out, int cols, float eps) {
     int rest = Held * 4 * blockDim.x + threadIdx.x;  // this thread's first element beyond the held part
 
@@ -21,7 +21,7 @@ __device__ inline void normalise_row(const In* in, const float* gain, const floa
 #pragma unroll
     for (int i = 0; i < Held; i++) {
         int c = (i * blockDim.x + threadIdx.x) * 4;
-        v[i] = load4(in + c, cols - c);
+        v[i] = load4<Whole>(in + c, cols - c);
     }
 
     float sum = 0.0f;
@@ -45,9 +45,9 @@ __device__ inline void normalise_row(const In* in, const float* gain, const floa
 #pragma unroll
     for (int i = 0; i < Held; i++) {
         int c = (i * blockDim.x + threadIdx.x) * 4;
-        float4 g = load4(gain + c, cols - c), b = load4(bias + c, Centred ? cols - c : 0);
-        store4(out + c, cols - c, make_float4(v[i].x * scale * g.x + b.x, v[i].y * scale * g.y + b.y,
-                                              v[i].z * scale * g.z + b.z, v[i].w * scale * g.w + b.w));
+        float4 g = load4<Whole>(gain + c, cols - c), b = load4<Whole>(bias + c, Centred ? cols - c : 0);
+        store4<Whole>(out + c, cols - c, make_float4(v[i].x * scale * g.x + b.x, v[i].y * scale * g.y + b.y,
+                                                     v[i].z * scale * g.z + b.z, v[i].w * scale * g.w + b.w));
     }
     for (int c = rest; c < cols; c += blockDim.x) out[c] = (float(in[c]) - mean) * scale * gain[c] + (Centred ? bias[c] : 0.0f);
 }

@@ -117,30 +117,69 @@ template <int Pending>
 __device__ inline void wait_products() { asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(Pending) : "memory"); }
 
 // Keeps the compiler from moving a use of the sums to before the wait that precedes this.
-__device__ inline void settle(float (&sums)[128]) {
+template <int N>
+__device__ inline void settle(float (&sums)[N]) {
 #pragma unroll
-    for (int i = 0; i < 128; i++) asm volatile("" : "+f"(sums[i]) :: "memory");
+    for (int i = 0; i < N; i++) asm volatile("" : "+f"(sums[i]) :: "memory");
 }
 
 #define SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define SUMS_32(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12), SUMS_4(i + 16), SUMS_4(i + 20), SUMS_4(i + 24), SUMS_4(i + 28)
 
+#define FROM_0 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+    "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define FROM_32 "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+    "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define FROM_64 "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
+    "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define FROM_96 "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
+    "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+
 // Starts sums (64 x 256 floats) += a (64 x 16 halves) times b (16 x 256 halves), both stored row by row.
 // Each warp holds 16 rows, as 32 fragments of mma_16x8x16 side by side.
 __device__ inline void wgmma_64x256x16(float (&sums)[128], unsigned long long a, unsigned long long b) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 "
-        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"
-        " %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31,"
-        " %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47,"
-        " %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63,"
-        " %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79,"
-        " %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95,"
-        " %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111,"
-        " %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127}, "
-        "%128, %129, 1, 1, 1, 0, 1;"  // add to the sums; negate neither; b's rows run along n
-        : SUMS_32(0), SUMS_32(32), SUMS_32(64), SUMS_32(96) : "l"(a), "l"(b));
+    asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 {" FROM_0 ", " FROM_32 ", " FROM_64 ", " FROM_96 "}, "
+                 "%128, %129, 1, 1, 1, 0, 1;"  // add to the sums; negate neither; b's rows run along n
+                 : SUMS_32(0), SUMS_32(32), SUMS_32(64), SUMS_32(96) : "l"(a), "l"(b));
+}
+
+// The low half of operand<64>, for a single box. The high half never changes, and 32-bit sums are cheaper.
+__device__ inline unsigned tile_operand(const void* start) { return shared_address(start) / 16 % (1 << 14) | 1 << 16; }
+
+#define WGMMA(n, sums, a_whole, a, b, flags) "{ .reg .b64 a, b; " a_whole "mov.b64 b, {" b ", 0x40000040}; " \
+    "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" sums "}, " a ", b, 1, 1, 1, " flags "; }"
+#define IN_SHARED(n, sums, a, b) WGMMA(n, sums, "mov.b64 a, {" a ", 0x40000040}; ", "a", b, "0, 0")
+#define IN_REGISTERS(n, sums, a, b) WGMMA(n, sums, "", "{" a "}", b, "0")
+
+// The same for N columns, where b is stored column by column, and both come from tile_operand.
+template <int N>
+__device__ inline void wgmma_64xNx16(float* sums, unsigned a, unsigned b) {
+    static_assert(N == 64 || N == 128 || N == 192, "each width is an instruction of its own");
+    if constexpr (N == 64) asm volatile(IN_SHARED(64, FROM_0, "%32", "%33") : SUMS_32(0) : "r"(a), "r"(b));
+    if constexpr (N == 128) asm volatile(IN_SHARED(128, FROM_0 ", " FROM_32, "%64", "%65") : SUMS_32(0), SUMS_32(32) : "r"(a), "r"(b));
+    if constexpr (N == 192) {
+        asm volatile(IN_SHARED(192, FROM_0 ", " FROM_32 ", " FROM_64, "%96", "%97") : SUMS_32(0), SUMS_32(32), SUMS_32(64) : "r"(a), "r"(b));
+    }
+}
+
+// The same with a in each warp's registers, as mma_16x8x16 has it.
+template <int N>
+__device__ inline void wgmma_64xNx16(float* sums, const unsigned (&a)[4], unsigned b) {
+    static_assert(N == 64 || N == 128, "each width is an instruction of its own");
+    if constexpr (N == 64) {
+        asm volatile(IN_REGISTERS(64, FROM_0, "%32, %33, %34, %35", "%36") : SUMS_32(0) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b));
+    } else {
+        asm volatile(IN_REGISTERS(128, FROM_0 ", " FROM_32, "%64, %65, %66, %67", "%68")
+                     : SUMS_32(0), SUMS_32(32) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b));
+    }
 }
 
 #undef SUMS_4
 #undef SUMS_32
+#undef FROM_0
+#undef FROM_32
+#undef FROM_64
+#undef FROM_96
+#undef WGMMA
+#undef IN_SHARED
+#undef IN_REGISTERS

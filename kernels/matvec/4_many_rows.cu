@@ -45,7 +45,7 @@ struct RowGroup {
     static constexpr int Size = Pack<T>::Size, Threads = 32 * Warps, Packs = (Cols - 1) / (Threads * Size) + 1;
     Pack<T> weights[Rows][Packs];
 
-    __device__ static int column(int pack, int i = 0) { return (pack * Threads + threadIdx.x) * Size + i; }
+    __device__ static int column(int pack, int i = 0) { return (pack * Threads + threadIdx.x % Threads) * Size + i; }
 
     // The same columns of a vector.
     struct Vector {
@@ -68,7 +68,9 @@ struct RowGroup {
         }
     }
 
-    // Every thread must call. Thread r, for r below Rows, gets the product of row r and x.
+    // Every thread must call. Thread r, for r below Rows, gets the product of row r and x. If Summed is 1,
+    // lane r of each warp gets that warp's part of it.
+    template <int Summed = Warps>
     __device__ float times(Operand x) const {
         float sums[Rows] = {};
 #pragma unroll
@@ -76,7 +78,7 @@ struct RowGroup {
 #pragma unroll
             for (int i = 0; i < Packs * Size; i++) sums[r] += float(weights[r][i / Size].v[i % Size]) * x.v[i / Size][i % Size];
         }
-        return add_up_rows<Warps>(sums);
+        return add_up_rows<Summed>(sums);
     }
 };
 

@@ -3,12 +3,14 @@
 // Rung 5 waits for the previous layer, then for its vector, then for its weights, and memory idles
 // most of the time. But weights do not depend on any layer. Here they are asked for first. From
 // compute capability 9.0 on, the kernel may even start while earlier ones run, and have its weights in
-// registers by the time its input is ready. This is the models' kernel.
+// registers by the time its input is ready. The models run it alone for a few tokens,
+// and as a link of chain/ for one.
 //
 // In a Gated layer, the formula's `other` is the product of a second matrix with the same vector. Half
 // of a group's rows then come from each matrix, and a shuffle brings each pair of sums together.
 //
 // Launch: as rung 5, with Shape.Overlap. Each row of the grid takes another vector.
+#pragma once
 #include "matvec/5_fused.cu"
 #include "ptx.cuh"
 

@@ -9,6 +9,7 @@
 // matvec/, with its norm, its formulas and its early loads. This is the models' kernel.
 //
 // Launch: matvec_overlapped<Codes<Bits>, ...>, as in that file.
+#pragma once
 #include "matvec/6_overlapped.cu"
 #include "quantized/codes.cuh"
 
@@ -19,7 +20,7 @@ struct RowGroup<Codes<Bits>, Cols, Warps, Rows> {
     Codes<Bits> codes[Rows][Packs];
     __half2 scale_and_offset[Rows][Packs];
 
-    __device__ static int place(int pack) { return pack * Threads + threadIdx.x; }
+    __device__ static int place(int pack) { return pack * Threads + threadIdx.x % Threads; }
     __device__ static int column(int pack, int i) { return place(pack) < Row::Packs ? Row::column(place(pack), i / 4) + i % 4 : Cols; }
 
     struct Vector {
@@ -68,6 +69,7 @@ struct RowGroup<Codes<Bits>, Cols, Warps, Rows> {
         }
     }
 
+    template <int Summed = Warps>
     __device__ float times(const Operand& x) const {
         float sums[Rows] = {};
 #pragma unroll
@@ -81,6 +83,6 @@ struct RowGroup<Codes<Bits>, Cols, Warps, Rows> {
                 sums[r] += group.x * (x.step[p] * products) + group.y * x.sum[p];
             }
         }
-        return add_up_rows<Warps>(sums);
+        return add_up_rows<Summed>(sums);
     }
 };

@@ -104,16 +104,26 @@ func (a attention) Plan(s *plan.Site) plan.Bind {
 	if h.Causal && h.Tokens == 1 {
 		return a.planOne(s, h)
 	}
-	o, staged := ops.HeadOperands{Scores: s.Scores(h.Causal)}, a.Stage(s)
-	q, keys, values := s.ReadRows(n.In(), element), staged["k"], staged["v"]
-	if h.Causal {
-		o.Past = s.Text.Past
-	} else {
-		keys, values = s.ReadRows(n.Inputs[1].Value, element), s.ReadRows(n.Inputs[2].Value, element)
+	o := ops.HeadOperands{Scores: s.Scores(h.Causal)}
+	input := func(i int) *plan.Tensor { return s.ReadRows(n.Inputs[i].Value, element) }
+	var keys, values, newKeys, newValues *plan.Tensor
+	switch {
+	case !h.Causal:
+		keys, values = input(1), input(2)
+	case h.Tokens > plan.FewTokens && s.Kit.Remembers(h): // a few tokens' keys are floats
+		keys, values = caches(s)
+		o.Past, newKeys, newValues = s.Text.Past, input(1), input(2)
+	default:
+		staged := a.Stage(s)
+		o.Past, keys, values = s.Text.Past, staged["k"], staged["v"]
 	}
+	q := input(0)
 	out := s.Write(plan.Dense(n.Shape, element))
 	return func() (ops.Calls, error) {
 		o.Q, o.Keys, o.Values, o.Out = q.Rows(), keys.Rows(), values.Rows(), out.Memory()
+		if newKeys != nil {
+			o.NewKeys, o.NewValues = newKeys.Rows(), newValues.Rows()
+		}
 		return s.Kit.AttendMany(s.Stream, h, o)
 	}
 }
@@ -135,9 +145,11 @@ func (attention) planOne(s *plan.Site, h ops.Heads) plan.Bind {
 	query, key, value := s.ReadRows(q, ops.Float32), s.ReadRows(k, ops.Float32), s.ReadRows(n.Inputs[2].Value, ops.Float32)
 	keys, values := caches(s)
 	out := s.Write(plan.Dense(n.Shape, ops.Float32))
-	return func() (ops.Calls, error) {
+	token := func() ops.Token {
 		t.Query, t.Key, t.Value, t.Out = query.Memory(), key.Memory(), value.Memory(), out.Memory()
 		t.Keys, t.Values = keys.Memory(), values.Memory()
-		return s.Kit.AttendOne(h, t)
+		return t
 	}
+	s.Link(func() ops.Link { return ops.AttentionLink(h, token()) })
+	return func() (ops.Calls, error) { return s.Kit.AttendOne(h, token()) }
 }

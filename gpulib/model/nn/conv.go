@@ -165,12 +165,29 @@ func (c conv) Pools(n *graph.Node, kit *ops.Kit) bool {
 
 func (c conv) Plan(s *plan.Site) plan.Bind {
 	g, pitch, _ := c.geometry(s.Lead, s.Kit, s.Pass.Batch)
-	operands := product(s, s.Lead.In(), plan.Form{Element: s.Kit.Element(), Pitch: pitch}, s.Kit.Element())
+	x, form, planes := s.Lead.In(), plan.Form{Element: s.Kit.Element(), Pitch: pitch}, 0
+	if s.Pool != nil && x.Node.Op == nil && x.Whole() { // the stem reads a photo as it comes
+		form, planes = plan.Plain(x.Shape(), ops.Float32), x.Shape().Channels
+	}
+	operands, shortcut := product(s, x, form, s.Kit.Element()), planShortcut(s)
 	return func() (ops.Calls, error) {
-		if s.Pool != nil {
-			return s.Kit.Stem(g, operands())
+		o := operands()
+		if o.Planes, o.Shortcut = planes, shortcut(); s.Pool != nil {
+			return s.Kit.Stem(g, o)
 		}
-		return s.Kit.Conv(s.Stream, g, operands())
+		return s.Kit.Conv(s.Stream, g, o)
+	}
+}
+
+func planShortcut(s *plan.Site) func() *ops.Shortcut {
+	n := s.Shortcut
+	if n == nil {
+		return func() *ops.Shortcut { return nil }
+	}
+	g, pitch, _ := n.Op.(conv).geometry(n, s.Kit, s.Pass.Batch)
+	from := s.Read(n.In(), plan.Form{Element: s.Kit.Element(), Pitch: pitch})
+	return func() *ops.Shortcut {
+		return &ops.Shortcut{Conv: g, In: from.Memory(), Weight: s.Constant("weight", n), Bias: s.Constant("bias", n)}
 	}
 }
 

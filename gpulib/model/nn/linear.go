@@ -120,9 +120,11 @@ func (linear) Plan(s *plan.Site) plan.Bind {
 		x, l.Gain, l.Shift, l.Eps = before.In(), s.Constant("weight", before), s.Constant("bias", before), before.Op.(norm).eps
 	}
 	operands := product(s, x, plan.Packed(x.Shape(), ops.Float32), ops.Float32)
-	return func() (ops.Calls, error) {
+	layer := func() ops.Linear {
 		l.Operands = operands()
 		l.Rows = l.Out.Len() / rows
-		return s.Kit.MatVec(l)
+		return l
 	}
+	s.Link(func() ops.Link { return ops.ProductLink(layer()) })
+	return func() (ops.Calls, error) { return s.Kit.MatVec(layer()) }
 }

@@ -49,8 +49,8 @@ func (p patches) Plan(s *plan.Site) plan.Bind {
 	shape := s.Lead.In().Shape()
 	from, out := s.Read(s.Lead.In(), plan.Plain(shape, ops.Float32)), s.Write(plan.Dense(s.Lead.Shape, s.Kit.Element()))
 	return func() (ops.Calls, error) {
-		n := out.Count() * out.Pitch
-		return s.Kit.Cover(ops.Instance{File: "layout/patches.cu", Function: "cut_patches", Arguments: []any{out.Element, p.side}}, n,
+		n, run := out.Count()*out.Pitch, map[bool]int{true: 4, false: 1}[p.side%4 == 0]
+		return s.Kit.Cover(ops.Instance{File: "layout/patches.cu", Function: "cut_patches", Arguments: []any{out.Element, p.side, run}}, n/run,
 			from.Memory(), out.Memory(), n, shape.Channels, shape.Height, shape.Width)
 	}
 }

@@ -141,8 +141,10 @@ func (m *Model) write(r request, emit func(id int) error) ([]int, error) {
 		}
 		return graph.Pass{Tokens: 1, Past: len(r.ids) + token - 1}
 	}
-	if err := m.engine.Text.Seek(passFor(0).Past); err != nil {
-		return made, err
+	if len(reading) > 1 { // else the text has begun there
+		if err := m.engine.Text.Seek(passFor(0).Past); err != nil {
+			return made, err
+		}
 	}
 	for len(made) < tokens && r.until.Err() == nil {
 		chosen, err := m.chooseSome(r, len(made), min(m.burst, tokens-len(made)), passFor)
@@ -169,7 +171,7 @@ func (m *Model) write(r request, emit func(id int) error) ([]int, error) {
 // chooseSome queues the passes for some tokens from `first` on. The device chooses each by itself, so the
 // host need only look in often enough for the text to flow.
 func (m *Model) chooseSome(r request, first, count int, passFor func(token int) graph.Pass) ([]int32, error) {
-	const mostQueued, smooth = 32, 20 * time.Millisecond
+	const mostQueued, smooth = 64, 20 * time.Millisecond
 	start, at := time.Now(), len(r.ids)+first
 	if err := m.engine.Reserve(at + count); err != nil {
 		return nil, err

@@ -103,7 +103,7 @@ func (m *Model) begin(ids []int, more, kept int) error {
 		return err
 	}
 	m.engine.Text.Cached = slices.Clone(ids[:kept])
-	return m.engine.Text.SetIDs(0, ids)
+	return m.engine.Text.Start(ids, kept)
 }
 
 // checkTables refuses an edit after which an id or a position would lie beyond an embedding's table.

@@ -27,6 +27,8 @@ type Engine struct {
 	offered store // copies for the reader's kernels, where those take them in another form
 	running *graph.Graph
 	plans   map[graph.Pass]*Plan // of running
+
+	unchained bool
 }
 
 // ErrClosed is the answer of a model that has been closed.
@@ -37,7 +39,7 @@ func NewEngine(dev *gpulib.Device, g *graph.Graph, s model.Settings) (e *Engine,
 	if err := g.Finish(); err != nil {
 		return nil, err
 	}
-	e = &Engine{Loaded: g, Current: g, own: newStore(dev), offered: newStore(dev), plans: map[graph.Pass]*Plan{}}
+	e = &Engine{Loaded: g, Current: g, own: newStore(dev), offered: newStore(dev), plans: map[graph.Pass]*Plan{}, unchained: s.Unchained}
 	if e.Kit, err = ops.NewKit(dev, s.Precision); err != nil {
 		return nil, err
 	}
@@ -160,7 +162,7 @@ func (e *Engine) Plan(pass graph.Pass) (p *Plan, err error) {
 			return nil, err
 		}
 	}
-	if p, err = e.plan(e.Current, pass, true); err == nil {
+	if p, err = e.plan(e.Current, pass, byChain); err == nil {
 		e.plans[pass] = p
 	}
 	return p, err

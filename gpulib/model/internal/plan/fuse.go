@@ -13,13 +13,14 @@ const FewTokens = 8
 
 // Group is the nodes that one step computes.
 type Group struct {
-	Lead   *graph.Node
-	After  []*graph.Node // elementwise nodes, which become formulas
-	Other  graph.Value   // the second array that one of the formulas takes, if any
-	Pool   *graph.Node   // a max pooling after those
-	Gate   *graph.Node   // a linear layer on the lead's input, whose output is Other
-	Beside []*graph.Node // linear layers on the lead's input, whose outputs follow the lead's in each row
-	Before []*graph.Node // nodes on the way to the lead, which its kernel computes too
+	Lead     *graph.Node
+	After    []*graph.Node // elementwise nodes, which become formulas
+	Other    graph.Value   // the second array that one of the formulas takes, if any
+	Pool     *graph.Node   // a max pooling after those
+	Shortcut *graph.Node   // a convolution that is added to the lead, in place of Other
+	Gate     *graph.Node   // a linear layer on the lead's input, whose output is Other
+	Beside   []*graph.Node // linear layers on the lead's input, whose outputs follow the lead's in each row
+	Before   []*graph.Node // nodes on the way to the lead, which its kernel computes too
 
 	span   graph.Span // with kernel
 	kernel *graph.Kernel
@@ -55,6 +56,7 @@ var rules = []struct {
 	{[]string{"conv", "linear"}, (*fuser).formulasAfter},
 	{nil, (*fuser).formulasAfter},
 	{[]string{"conv"}, (*fuser).poolAfter},
+	{[]string{"conv"}, (*fuser).shortcut},
 	{[]string{"linear"}, (*fuser).gate},
 	{[]string{"linear"}, (*fuser).beside},
 	{[]string{"rotary"}, (*fuser).headNormBefore},
@@ -143,6 +145,17 @@ func (f *fuser) poolAfter(g *Group) {
 	pool := f.ours(f.onlyReader(g.Out()), "maxpool")
 	if pool != nil && g.Other.Node == nil && g.Lead.Op.(Pooler).Pools(g.Lead, f.engine.Kit) {
 		g.Pool, pool.gone = pool.Lead, true
+	}
+}
+
+// shortcut takes in a convolution whose only use is to be added to the lead.
+func (f *fuser) shortcut(g *Group) {
+	other := f.ours(g.Other.Node, "conv")
+	if other == nil || other.Out() != other.Lead || other.Lead.Formula != nil || g.Lead.Formula != nil {
+		return
+	}
+	if add := g.After[0]; add.Kind() == "add" && f.onlyReader(other.Lead) == add && f.engine.Kit.GainsByShortcut(g.Lead.Weights["weight"].Shape[2]) {
+		g.Shortcut, g.Other, other.gone = other.Lead, graph.Value{}, true
 	}
 }
 

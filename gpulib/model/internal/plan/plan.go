@@ -40,6 +40,9 @@ type step struct {
 	out     *Tensor
 	blank   []*Tensor // what a reader's kernels must write before they read it
 
+	link  func() ops.Link // unless it is nil, the step can be a part of a chain
+	table gpulib.Memory   // of a step that is a chain
+
 	before, calls ops.Calls
 }
 
@@ -66,8 +69,13 @@ func (s *step) bind() (err error) {
 }
 
 func (p *Plan) close() (err error) {
-	p.closed = true
-	return errors.Join(p.uncapture(), p.memory.free())
+	p.closed, err = true, p.uncapture()
+	for _, s := range p.steps {
+		if s.table != nil {
+			err = errors.Join(err, s.table.Free())
+		}
+	}
+	return errors.Join(err, p.memory.free())
 }
 
 func (p *Plan) uncapture() error {

@@ -29,18 +29,29 @@ type planner struct {
 	readers map[*graph.Node][]reader
 	tensors map[graph.Value][]*Tensor // as it was written, and then its conversions
 	blocks  []*block
+	chained bool
 	err     error
 }
 
 func (p *planner) fail(err error) { p.err = cmp.Or(p.err, err) }
 
-// plan lays out one pass. Unless fuse is set, every node is a step of its own.
-func (e *Engine) plan(g *graph.Graph, pass graph.Pass, fuse bool) (*Plan, error) {
+// A grain is how much of the graph one step may compute.
+type grain int
+
+const (
+	byNode  grain = iota
+	byGroup       // what the rules fuse
+	byChain       // and in a step of decoding, each run of groups that are links
+)
+
+// plan lays out one pass.
+func (e *Engine) plan(g *graph.Graph, pass graph.Pass, by grain) (*Plan, error) {
 	if err := e.use(g); err != nil {
 		return nil, err
 	}
 	p := &planner{Plan: &Plan{engine: e, pass: pass, memory: arena{dev: e.Kit.Device()}}, graph: g,
 		order: map[*graph.Node]int{}, readers: map[*graph.Node][]reader{}, tensors: map[graph.Value][]*Tensor{}}
+	p.chained = by == byChain && pass.Tokens == 1 && !e.unchained
 	for i, n := range g.Nodes() {
 		p.order[n] = i
 		for _, in := range n.Inputs {
@@ -50,7 +61,7 @@ func (e *Engine) plan(g *graph.Graph, pass graph.Pass, fuse bool) (*Plan, error)
 	p.readers[g.Result().Node] = append(p.readers[g.Result().Node], reader{value: g.Result()})
 
 	p.planInput(p.site(&Group{Lead: g.Nodes()[0]}))
-	for _, group := range p.groups(fuse) {
+	for _, group := range p.groups(by != byNode) {
 		s := p.site(group)
 		if op, ok := group.Lead.Op.(Op); group.kernel != nil {
 			s.planKernel()
@@ -63,12 +74,14 @@ func (e *Engine) plan(g *graph.Graph, pass graph.Pass, fuse bool) (*Plan, error)
 	}
 	p.planResult()
 	if p.err == nil {
+		p.keepLinksApart()
 		p.fail(p.memory.place(p.blocks))
 	}
 	if p.err == nil && !e.Kit.Device().Info().Simulated {
 		p.fail(fillWithNoise(p.blocks[0].whole))
 	}
 	if p.err == nil {
+		p.chain()
 		p.fail(p.bind())
 	}
 	if p.err != nil {

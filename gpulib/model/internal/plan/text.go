@@ -14,7 +14,8 @@ type Text struct {
 	// Cached are the first tokens, whose keys and values the caches hold.
 	Cached []int
 
-	capacity int // tokens
+	whole    *gpulib.Buffer[int32] // Past and then IDs, so that one upload starts a text
+	capacity int                   // tokens
 	caches   map[string]*bytes
 }
 
@@ -26,7 +27,7 @@ func (t *Text) forget() (err error) {
 	return err
 }
 
-func (t *Text) free() error { return errors.Join(t.IDs.Free(), t.Past.Free()) }
+func (t *Text) free() error { return t.whole.Free() }
 
 // grown copies a buffer into a longer one, and frees it.
 func grown[T any](dev *gpulib.Device, old *gpulib.Buffer[T], length int) (*gpulib.Buffer[T], error) {
@@ -61,12 +62,11 @@ func (e *Engine) Reserve(length int) (err error) {
 			return errors.Join(err, t.forget())
 		}
 	}
-	if t.IDs, err = grown(dev, t.IDs, capacity+1); err == nil && t.Past == nil {
-		t.Past, err = gpulib.Upload(dev, []int32{0})
-	}
-	if err != nil {
+	if t.whole, err = grown(dev, t.whole, capacity+2); err != nil {
 		return errors.Join(err, t.forget())
 	}
+	t.Past, _ = t.whole.Slice(0, 1) // they lie inside
+	t.IDs, _ = t.whole.Slice(1, capacity+2)
 	t.capacity = capacity
 	return nil
 }
@@ -79,13 +79,16 @@ func (e *Engine) Cached() []int {
 	return e.Text.Cached
 }
 
+// Start writes a text's tokens, and is Seek too.
+func (t *Text) Start(ids []int, past int) error { return t.SetIDs(-1, append([]int{past}, ids...)) }
+
 // SetIDs writes tokens into the text, from that position on.
 func (t *Text) SetIDs(first int, ids []int) error {
 	values := make([]int32, len(ids))
 	for i, id := range ids {
 		values[i] = int32(id)
 	}
-	part, err := t.IDs.Slice(first, first+len(ids))
+	part, err := t.whole.Slice(1+first, 1+first+len(ids))
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,8 @@ type tracer struct {
 }
 
 // withPlan makes a plan that is used once.
-func (e *Engine) withPlan(g *graph.Graph, in Input, fuse bool, use func(*Plan) error) (err error) {
-	p, err := e.plan(g, in.Pass, fuse)
+func (e *Engine) withPlan(g *graph.Graph, in Input, by grain, use func(*Plan) error) (err error) {
+	p, err := e.plan(g, in.Pass, by)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (e *Engine) withPlan(g *graph.Graph, in Input, fuse bool, use func(*Plan) e
 
 // each hands every layer's output to visit, until that gives an error.
 func (t tracer) each(in Input, visit func(s *step, l model.Captured) error) error {
-	return t.withPlan(t.graph, in, false, func(p *Plan) error {
+	return t.withPlan(t.graph, in, byNode, func(p *Plan) error {
 		for _, s := range p.steps {
 			if s.out == nil {
 				continue
@@ -215,7 +215,7 @@ func (e *Engine) profile(g *graph.Graph, in Input) (times model.Times, err error
 	if e.Kit.Device().Info().Simulated {
 		return nil, gpulib.ErrNoClock
 	}
-	err = e.withPlan(g, in, true, func(p *Plan) error {
+	err = e.withPlan(g, in, byGroup, func(p *Plan) error {
 		for _, s := range p.steps {
 			if err := errors.Join(p.start(s), p.choose(s)); err != nil {
 				return s.named(err)

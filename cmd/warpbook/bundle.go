@@ -14,7 +14,8 @@ import (
 func init() { root.AddCommand(bundleCommand()) }
 
 // courseModels are all that the notebooks and the benchmarks load.
-var courseModels = []string{deliverableModel, "timm/resnet50.a1_in1k", "openai-community/gpt2", "distilbert/distilgpt2"}
+var courseModels = []string{deliverableModel, "timm/resnet50.a1_in1k", "openai-community/gpt2", "distilbert/distilgpt2",
+	"HuggingFaceTB/SmolLM2-135M-Instruct", "google/vit-base-patch16-224", "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
 
 func bundleCommand() *cobra.Command {
 	var contents bundle.Contents

@@ -57,7 +57,7 @@ func classifiers[M classifier](load loader[M], n network, batches []int, precisi
 				for batch := full; batch > 0; batch /= 2 {
 					sizes = append([]size{{name: name(batch), n: batch, bytes: n.memory(forms, batch, p)}}, sizes...)
 				}
-				return timeModel(r, load, n, p, sizes, forms, func(net M, at size) (bench.Row, stock, error) {
+				return timeModel(r, load, n, p, sizes, nil, forms, func(net M, at size) (bench.Row, stock, error) {
 					reference, err := bench.NewReference(r.torch, n.hub, net)
 					if err != nil {
 						return bench.Row{}, nil, err
@@ -90,8 +90,11 @@ func prompt[M decoder](load loader[M], n network, tokens int) work {
 
 func textWork[M decoder](load loader[M], n network, p ops.Precision, w bench.TextWork, forms ...string) work {
 	return work{w.Name, func(r *run) ([]bench.Row, error) {
-		forms := r.among(forms...)
-		return timeModel(r, load, n, p, []size{{name: w.Name, bytes: n.memory(forms, 0, p)}}, forms, func(net M, _ size) (bench.Row, stock, error) {
+		forms, rungs := r.among(forms...), []ourForm(nil)
+		if w.Tokens > 1 && p == ops.FP16 {
+			rungs = []ourForm{{"portable", "unchained", []model.Option{model.Portable(), model.Unchained()}}}
+		}
+		return timeModel(r, load, n, p, []size{{name: w.Name, bytes: n.memory(forms, 0, p)}}, rungs, forms, func(net M, _ size) (bench.Row, stock, error) {
 			ours, err := w.Time(r.torch, net)
 			return ours, func(form string) (bench.Row, error) { return w.TimeStock(r.torch, form, net) }, err
 		})
@@ -101,8 +104,14 @@ func textWork[M decoder](load loader[M], n network, p ops.Precision, w bench.Tex
 // stock times one form of stock PyTorch on the work that ours has just done.
 type stock func(form string) (bench.Row, error)
 
-// timeModel loads a model, and times it, its portable form and then stock PyTorch at the largest size that fits.
-func timeModel[M io.Closer](r *run, load loader[M], n network, p ops.Precision, sizes []size, forms []string,
+// ourForm is another way to load the model, with the names of its row.
+type ourForm struct {
+	by, variant string
+	options     []model.Option
+}
+
+// timeModel loads a model, and times it, its portable and other forms and then stock PyTorch at the largest size that fits.
+func timeModel[M io.Closer](r *run, load loader[M], n network, p ops.Precision, sizes []size, others []ourForm, forms []string,
 	time func(net M, at size) (bench.Row, stock, error)) (rows []bench.Row, err error) {
 	if _, err := p.For(r.dev); err != nil {
 		return nil, leftOut{err}
@@ -137,16 +146,19 @@ func timeModel[M io.Closer](r *run, load loader[M], n network, p ops.Precision, 
 	ours.PeakBytes = max(freeBefore-freeAfter, 0)
 	rows = append(rows, ours)
 	if r.card.Major >= 9 { // on older cards it is the same
-		plain, err := load(r.dev, source, model.Precision(p), model.Portable())
+		others = append([]ourForm{{"portable", "", []model.Option{model.Portable()}}}, others...)
+	}
+	for _, other := range others {
+		plain, err := load(r.dev, source, append(other.options, model.Precision(p))...)
 		if err != nil {
 			return rows, err
 		}
-		portable, _, err := time(plain, sizes[len(sizes)-1])
+		row, _, err := time(plain, sizes[len(sizes)-1])
 		if err = errors.Join(err, plain.Close()); err != nil {
 			return rows, err
 		}
-		portable.By, portable.Layers = "portable", nil
-		rows = append(rows, portable)
+		row.By, row.Variant, row.Layers = other.by, other.variant, nil
+		rows = append(rows, row)
 	}
 	for _, form := range forms {
 		row, err := timeStock(form)

@@ -11,7 +11,7 @@
 
 template <typename T, int Pixels, int Filters, int Packs, int WarpsDown, int WarpsAcross, int Stages,
           class Units = Mma, bool WithShortcut = false, class Formula = Unchanged, typename Out = T>
-__global__ void __launch_bounds__(32 * WarpsDown * WarpsAcross)
+__global__ void __launch_bounds__(32 * WarpsDown * WarpsAcross, Stages > 3 ? 0 : Units::Resident / (32 * WarpsDown * WarpsAcross))
 conv_pipelined(Conv c, const T* in, const T* weight, const float* bias, const Out* residual, Out* out,
                const float* learned, float4* partial, unsigned* arrived, Shortcut<T> shortcut) {
     constexpr int Threads = 32 * WarpsDown * WarpsAcross, Depth = Packs * Pack<T>::Size;

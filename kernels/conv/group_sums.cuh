@@ -38,6 +38,22 @@ struct GroupSums : WarpSums<T, Pixels, Filters> {
         commit_products();
     }
 
+    // A wide tile has no registers to hold a formula's parameters all along, so it only has the cache fetch them.
+    using Base = WarpSums<T, Pixels, Filters>;
+    template <class Formula>
+    struct Last {
+        typename Base::template Last<Formula> early;
+        const float* learned;
+        __device__ Last(const Conv& c, int filter, const float* all) : early(c, filter, all), learned(all) {
+            if (Formula::Learned > 0 && Filters > 64) prefetch(all + min(filter + int(threadIdx.x % Filters), c.filters - 1) * Formula::Learned);
+        }
+    };
+
+    template <class Formula, typename Out>
+    __device__ void store(const Conv& c, int pixel, int filter, const Out* residual, Out* out, const Last<Formula>& last) {
+        Base::store(c, pixel, filter, residual, out, Filters > 64 ? decltype(last.early)(c, filter, last.learned) : last.early);
+    }
+
     // Before the barrier after which a stage is multiplied.
     __device__ void publish() { publish_shared(), settle_all(); }
 

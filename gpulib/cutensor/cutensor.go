@@ -1,6 +1,6 @@
 // Package cutensor calls cuTENSOR, NVIDIA's tensor contractions, on float32 tensors stored by row.
 //
-// Its bindings are checked against cuTENSOR 2.2's headers and library, and have not been run on a GPU.
+// Its bindings are checked against cuTENSOR 2.2's headers and library. On a GPU they were run with 2.9.
 package cutensor
 
 import (

@@ -3,6 +3,7 @@ package cuda
 import (
 	"bytes"
 	"cmp"
+	"debug/elf"
 	"fmt"
 	"runtime"
 	"slices"
@@ -18,10 +19,16 @@ import (
 type module struct {
 	gpu    *GPU
 	handle uintptr
+	// symbols are a CUBIN's, and nil for PTX. Asking the driver for one that is not there would count as an
+	// error under compute-sanitizer.
+	symbols []elf.Symbol
 }
 
 func (g *GPU) Load(image []byte) (device.Module, error) {
 	m := &module{gpu: g}
+	if cubin, err := elf.NewFile(bytes.NewReader(image)); err == nil {
+		m.symbols, _ = cubin.Symbols() // the driver says what is wrong with a damaged one
+	}
 	log := make([]byte, 4096)
 	var pin runtime.Pinner // the driver gets the log's address as a number
 	pin.Pin(&log[0])
@@ -67,6 +74,9 @@ func CheckCompiler() error {
 }
 
 func (m *module) Global(name string) (device.Ptr, int, error) {
+	if m.symbols != nil && !slices.ContainsFunc(m.symbols, func(s elf.Symbol) bool { return s.Name == name }) {
+		return 0, 0, fmt.Errorf("the compiled code has no variable %s", name)
+	}
 	var p, size uint64
 	err := m.gpu.do(func() result { return m.gpu.ModuleGlobal(&p, &size, m.handle, name) })
 	return device.Ptr(p), int(size), err

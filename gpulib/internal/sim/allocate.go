@@ -103,6 +103,25 @@ func (s *rowSupply) take(kind regKind) (row int) {
 	return row
 }
 
+// handOvers finds the copies that are the last use of one register and the first of another. The second
+// inherits the first's row, so the copy need not run.
+func handOvers(blocks []*basicBlock, lives []lifetime) (inherits map[int]int, handedOver []bool) {
+	inherits, handedOver = map[int]int{}, make([]bool, len(lives))
+	position := 0
+	for _, b := range blocks {
+		for i := range b.code {
+			if in := &b.code[i]; in.copies && !in.guarded {
+				from, to := in.src[0].virtual(), in.dst[0].virtual()
+				if lives[from].from < position && lives[from].to == position && lives[to].from == position {
+					inherits[to], handedOver[from] = from, true
+				}
+			}
+			position++
+		}
+	}
+	return inherits, handedOver
+}
+
 // allocateRegisters replaces virtual registers with rows by a linear scan, and gives the number of rows,
 // and the registers that some path reads before they are set.
 func allocateRegisters(blocks []*basicBlock, kinds []regKind, sharedFrame bool) (rows int, unset []reg) {
@@ -117,14 +136,18 @@ func allocateRegisters(blocks []*basicBlock, kinds []regKind, sharedFrame bool) 
 	slices.SortFunc(byStart, func(a, b int) int { return cmp.Compare(lives[a].from, lives[b].from) })
 	slices.SortFunc(byEnd, func(a, b int) int { return cmp.Compare(lives[a].to, lives[b].to) })
 
+	inherits, handedOver := handOvers(blocks, lives)
 	rowOf, supply := make([]int, len(kinds)), rowSupply{shared: sharedFrame}
 	var free [predicate + 1][]int
 	for _, v := range byStart {
 		for ; lives[byEnd[0]].to < lives[v].from; byEnd = byEnd[1:] {
-			dead := byEnd[0]
-			free[kinds[dead]] = append(free[kinds[dead]], rowOf[dead])
+			if dead := byEnd[0]; !handedOver[dead] {
+				free[kinds[dead]] = append(free[kinds[dead]], rowOf[dead])
+			}
 		}
-		if pool := &free[kinds[v]]; len(*pool) > 0 {
+		if from, ok := inherits[v]; ok {
+			rowOf[v] = rowOf[from]
+		} else if pool := &free[kinds[v]]; len(*pool) > 0 {
 			rowOf[v], *pool = (*pool)[len(*pool)-1], (*pool)[:len(*pool)-1]
 		} else {
 			rowOf[v] = supply.take(kinds[v])

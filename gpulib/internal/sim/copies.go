@@ -12,6 +12,7 @@ import (
 type copies struct {
 	*Inspection
 	sim       *simulator
+	buffers   []*region           // the copy of each of Buffers
 	originals []*region           // each copy again, at the address that it came from
 	paddings  [][]bool            // of what each argument points to
 	shared    bool                // by several cores
@@ -22,6 +23,7 @@ type copies struct {
 // copyAll copies the buffers and variables, and gives arguments that point to the copies.
 func (c *copies) copyAll(m *module) (args [][]byte, err error) {
 	regions := make([]*region, len(c.Buffers))
+	c.buffers = regions
 	for i, b := range c.Buffers {
 		if regions[i], err = c.copyBuffer(b); err != nil {
 			return nil, err

@@ -218,8 +218,8 @@ func (at *addresses) passes(a *access, lanes uint32) (passes, fewest int) {
 }
 
 func (at *addresses) paired(lanes uint32, flip int) bool {
-	for l := range eachLane(lanes) {
-		if lanes>>(l^flip)&1 != 0 && at[l] != at[l^flip] {
+	for l := range warpSize {
+		if other := (l ^ flip) % warpSize; at[l] != at[other] && lanes>>l&(lanes>>other)&1 != 0 {
 			return false
 		}
 	}

@@ -369,5 +369,7 @@ func (d *decoder) move(dst, src reg) {
 	if dst.kind == wide && src.kind == narrow {
 		key = "cvt.u64.u32"
 	}
-	d.apply(key, func(a, _, _, _ uint64) uint64 { return a }, dst, src)
+	in := d.apply(key, func(a, _, _, _ uint64) uint64 { return a }, dst, src)
+	whole := func(r reg) bool { return r.bank == frameBank && d.kinds[r.virtual()] == narrow }
+	in.copies = whole(dst) && whole(src) && !d.module.asWritten
 }

@@ -72,7 +72,7 @@ type footprint struct {
 func (f *footprint) subscribe(on *events) {
 	f.pages, on.globalLoads = map[uint64]bitset{}, true
 	on.access = append(on.access, func(w *warp, a *access, s *span) {
-		if f.budget == 0 || s.region.space != global && s.region.space != constant {
+		if f.budget == 0 || s.region.whole().onlyRead || s.region.space != global && s.region.space != constant {
 			return
 		}
 		if f.budget--; f.budget == 0 {

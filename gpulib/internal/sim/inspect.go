@@ -214,6 +214,7 @@ func (p *plan) check(f *version, counted *trial, findings []*Finding) ([]*Findin
 	if err != nil {
 		return nil, err
 	}
+	t.expectWritesOf(counted)
 	// Unoptimised code takes many times the steps, so it has to be far slower before it counts as endless.
 	t.sim.steps += min(100*counted.lastSteps.Load(), 1e18) + t.cutoff
 	defer func() { p.stopped = p.stopped || t.stopped.Load() }()

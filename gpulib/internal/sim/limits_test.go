@@ -95,6 +95,7 @@ func TestInspectIsTheSameOnAllCores(t *testing.T) {
 		`__shared__ int s[64]; s[t] = t; __syncthreads(); for (int j = 0; j < 20; j++) out[i] += s[(t * j) % 64]; if (t == 0) printf("%d ", i);`: 0,
 		"out[i] = 1; if (t < 5 && blockIdx.x % 7 == 3) out[i + 64] = 2;":                                                                         1,
 		"if (i == 0) out[0] = 1; if (i == 8191) out[1] = out[0];":                                                                                1,
+		"if (i % 8191 == 0) out[0] = out[0];":                                                                                                    1, // only the unoptimised code writes
 		"int v; if (i != 5000) v = 1; out[i + (i == 8191)] = v;":                                                                                 2,
 		"out[1 + atomicAdd(out, 1) % 2 * 32] == 7 && printf(\"!\");":                                                                             0,
 		"if (t >= 40) return; out[i] = __shfl_down_sync(~0u, t, 8);":                                                                             1,

@@ -29,6 +29,7 @@ type hook func(w *warp, in *instr)
 type events struct {
 	program *program
 	hooks   [][]hook // by instruction; nil if none has any
+	streaks []streak // between the hooks
 
 	startBlock, endBlock []func(*block)
 
@@ -68,6 +69,7 @@ func (on *events) before(choose func(in *instr) hook) {
 			on.hooks[pc] = append(on.hooks[pc], h)
 		}
 	}
+	on.streaks = on.program.findStreaks(on.hooks)
 }
 
 // onEveryAccess subscribes to loads and stores in all kinds of memory.

@@ -42,7 +42,11 @@ var everyLaneAll = splat(allLanes)
 // offer makes the running path wait in an exchange, unless the whole warp is in it already.
 func (w *warp) offer(in *instr) (done bool) {
 	for i, r := range in.src {
-		blend(&w.offers[i], w.spread(r, &w.spare[0]), w.lanes)
+		if values := w.spread(r, &w.spare[0]); w.lanes == allLanes {
+			w.offers[i] = *values
+		} else {
+			blend(&w.offers[i], values, w.lanes)
+		}
 	}
 	if w.lanes == allLanes && w.offers[0] == everyLaneAll {
 		out := (*[2]row)(w.spare[:])

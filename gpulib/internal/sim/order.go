@@ -81,6 +81,9 @@ func (w *warp) ordered(e *record, lane int) bool {
 
 // joinLanes gives what a group of lanes have between them.
 func joinLanes(into *clock, clocks *[warpSize]*clock, lanes uint32) *clock {
+	if *clocks == [warpSize]*clock{} {
+		return into
+	}
 	var last *clock
 	for l := range eachLane(lanes) {
 		if clocks[l] != last {

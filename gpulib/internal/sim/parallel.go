@@ -45,11 +45,23 @@ func (x impatience) subscribe(on *events) {
 	})
 }
 
+// expectWritesOf spares a try on all cores the history of the buffers that an earlier one only read. Reads
+// alone cannot race, and a write to one of them after all ends the try.
+func (t *trial) expectWritesOf(earlier *trial) {
+	for i, r := range earlier.copies.buffers {
+		t.copies.buffers[i].onlyRead = t.cores > 1 && !earlier.written[r]
+	}
+}
+
 // keptApart reports whether no core has touched bytes that another has written.
-func (s *simulator) keptApart(prints []*footprint) bool {
+func (t *trial) keptApart(prints []*footprint) bool {
 	var earlier []touches
+	t.written = map[*region]bool{}
 	for _, f := range prints {
-		own := s.join([]*footprint{f})
+		own := t.sim.join([]*footprint{f})
+		for r, e := range own {
+			t.written[r] = t.written[r] || len(e[writing]) > 0
+		}
 		for _, other := range earlier {
 			for r, e := range own {
 				if other[r] == nil {
@@ -77,7 +89,7 @@ func (t *trial) runOnAllCores(observers func(*ledger) []observer) error {
 	if err := t.run(workers...); err != nil {
 		return err
 	}
-	if t.failure.Load() != nil || t.copies.err != nil || t.printed.bytes > maxPrinted || !t.sim.keptApart(prints) {
+	if t.failure.Load() != nil || t.copies.err != nil || t.printed.bytes > maxPrinted || !t.keptApart(prints) {
 		return errOrderMatters
 	}
 	return nil

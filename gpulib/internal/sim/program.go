@@ -95,6 +95,7 @@ type instr struct {
 	follows      *inBurst // of a load of one word, after its burst's first
 	fusion       *fusion
 	multiplyAdds bool // a plain fma.rn.f32
+	copies       bool // one 32-bit register to another, in optimised code
 	exchange     exchange
 	barrier      *barrierUse
 	call         *callSite
@@ -141,6 +142,8 @@ type program struct {
 	functions map[*ptx.Func]*function
 	pending   []*function // not decoded yet
 	code      []instr
+	directOps []directOp
+	streaks   []streak // by instruction, for a launch without hooks
 
 	constants  []row
 	constantAt map[constantKey]uint32
@@ -209,6 +212,8 @@ func link(m *module, kernel *ptx.Func) (p *program, err error) {
 			p.calleeRows, p.calleeSize = max(p.calleeRows, f.rows), max(p.calleeSize, f.size)
 		}
 	}
+	p.directOps = directOps(p.code)
+	p.streaks = p.findStreaks(nil)
 	return p, nil
 }
 

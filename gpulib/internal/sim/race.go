@@ -211,7 +211,10 @@ func (p *page) refine(shift int) {
 // check holds a warp's access against the history of its bytes, and adds it.
 func (x *raceDetector) check(w *warp, a *access, s *span) {
 	r := s.region.whole()
-	if r.space != global && r.space != shared {
+	if r.onlyRead && a.writes {
+		panic(&Finding{}) // the try on all cores ends
+	}
+	if r.onlyRead || r.space != global && r.space != shared {
 		return
 	}
 	shadow := x.shadowOf(r)

@@ -71,8 +71,9 @@ type region struct {
 	hosts   bool    // the host can address it
 
 	// Under Inspect:
-	scratch bool // see inGroupScratch
-	shadow  *shadow
+	scratch  bool // see inGroupScratch
+	shadow   *shadow
+	onlyRead bool // so a try on all cores expects, and it keeps no history of the reads
 }
 
 // whole gives the region that r is a part of, or else r.

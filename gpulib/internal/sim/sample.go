@@ -41,7 +41,8 @@ type Sample struct {
 
 // sampler is the observer that takes one core's share of a Sample.
 type sampler struct {
-	requests  []sampled
+	requests  [][]sampled // in batches, since they are too large to copy as the list grows
+	arrays    []Array
 	truncated bool
 	taken     map[int]int // by line
 	full      []bool      // by instruction: its line has all that it takes
@@ -51,12 +52,12 @@ type sampled struct {
 	Request
 	turn  uint32
 	start uint64 // of its region
-	array *Array
+	array int    // in the sampler's own
 }
 
 func (c *sampler) subscribe(on *events) {
 	c.taken, c.full = map[int]int{}, make([]bool, len(on.program.code))
-	arrays := map[[2]uint64]*Array{}
+	arrayAt := map[[2]uint64]int{}
 	on.onEveryAccess(func(w *warp, a *access, s *span) {
 		r := s.region
 		if c.full[w.pc] || a.uncounted || r.space != global && r.space != shared {
@@ -70,11 +71,22 @@ func (c *sampler) subscribe(on *events) {
 		c.taken[line]++
 		elem := cmp.Or(r.elem, min(a.size, 4))
 		key := [2]uint64{r.start, uint64(elem)}
-		if arrays[key] == nil {
-			arrays[key] = &Array{w.regionName(r), r.space == shared, r.size, elem, r.dims, int(r.start % 256)}
+		array, known := arrayAt[key]
+		if !known {
+			array, arrayAt[key] = len(c.arrays), len(c.arrays)
+			c.arrays = append(c.arrays, Array{w.regionName(r), r.space == shared, r.size, elem, r.dims, int(r.start % 256)})
 		}
-		c.requests = append(c.requests, sampled{w.request(a, s, line), w.block.turn, r.start, arrays[key]})
+		c.add(sampled{w.request(a, s, line), w.block.turn, r.start, array})
 	})
+}
+
+func (c *sampler) add(q sampled) {
+	const batch = 128
+	if n := len(c.requests); n == 0 || len(c.requests[n-1]) == batch {
+		c.requests = append(c.requests, make([]sampled, 0, batch))
+	}
+	last := &c.requests[len(c.requests)-1]
+	*last = append(*last, q)
 }
 
 func (w *warp) request(a *access, s *span, line int) Request {
@@ -84,6 +96,10 @@ func (w *warp) request(a *access, s *span, line int) Request {
 	}
 	for l := range request.Offsets {
 		request.Offsets[l] = int32(choose(s.lanes>>l&1 != 0, uint64(s.offsets[l]), 1<<64-1))
+	}
+	if s.region.space == shared && a.size <= 4 && s.inOneRow() {
+		request.Cost = 1
+		return request
 	}
 	var at addresses
 	if at.take(s); s.region.space == global {
@@ -96,17 +112,24 @@ func (w *warp) request(a *access, s *span, line int) Request {
 
 // sampleOf gives the sample that one core would have taken.
 func sampleOf(cores []*sampler) (s Sample) {
-	var all []*sampled
+	type owned struct {
+		*sampled
+		by *sampler
+	}
+	var all []owned
 	for _, c := range cores {
-		for i := range c.requests {
-			all = append(all, &c.requests[i])
+		for _, batch := range c.requests {
+			for i := range batch {
+				all = append(all, owned{&batch[i], c})
+			}
 		}
 		s.Truncated = s.Truncated || c.truncated
 	}
 	if len(cores) > 1 {
-		slices.SortStableFunc(all, func(a, b *sampled) int { return cmp.Compare(a.turn, b.turn) })
+		slices.SortStableFunc(all, func(a, b owned) int { return cmp.Compare(a.turn, b.turn) })
 	}
 	taken, arrayAt := map[int]int{}, map[uint64]int{}
+	s.Requests = slices.Grow(s.Requests, min(len(all), sampledInAll))
 	for _, q := range all {
 		if taken[q.Line] == sampledPerLine || len(s.Requests) == sampledInAll {
 			s.Truncated = true
@@ -116,7 +139,7 @@ func sampleOf(cores []*sampler) (s Sample) {
 		var known bool
 		if q.Array, known = arrayAt[q.start]; !known {
 			q.Array, arrayAt[q.start] = len(s.Arrays), len(s.Arrays)
-			s.Arrays = append(s.Arrays, *q.array)
+			s.Arrays = append(s.Arrays, q.by.arrays[q.array])
 		}
 		s.Requests = append(s.Requests, q.Request)
 	}

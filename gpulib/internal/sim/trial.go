@@ -10,9 +10,10 @@ type trial struct {
 	*grid
 	version *version
 	cores   int
-	memory  int64          // the most that a check may take
-	masks   []*maskChecker // one for each core
-	suspect *Finding       // see usedAbsence
+	memory  int64            // the most that a check may take
+	masks   []*maskChecker   // one for each core
+	written map[*region]bool // by a run on all cores
+	suspect *Finding         // see usedAbsence
 }
 
 // checkers gives the observers that look for faults. They are told of an event in this order.

@@ -36,7 +36,7 @@ var avxOps = map[string]vectorOp{
 	"add.s64 add.u64": add64, "sub.s64 sub.u64": sub64, "mul.lo.s64 mul.lo.u64": mul64,
 	"shl.b64": shl64, "and.b64": and64, "or.b64": or64,
 	"cvt.u64.u32 cvt.s64.u32": zeroExtend32, "cvt.s64.s32 cvt.u64.s32": signExtend32,
-	"cvt.u32.u16 cvt.u16.u32": zeroExtend16, "pack16": pack16, "pack32": pack32,
+	"cvt.u32.u16 cvt.u16.u32": zeroExtend16, "cvt.u64.u16": zeroExtend16To64, "pack16": pack16, "pack32": pack32,
 	"selp.b32 selp.u32 selp.s32 selp.f32": select32, "selp.b64 selp.u64 selp.s64 selp.f64": select64,
 
 	"setp.eq.s32 setp.eq.u32 setp.eq.b32": eq32, "setp.ne.s32 setp.ne.u32 setp.ne.b32": ne32,
@@ -102,6 +102,7 @@ func shl64(d, a, b, c *row)
 func zeroExtend32(d, a, b, c *row)
 func signExtend32(d, a, b, c *row)
 func zeroExtend16(d, a, b, c *row)
+func zeroExtend16To64(d, a, b, c *row)
 func pack16(d, a, b, c *row)
 func pack32(d, a, b, c *row)
 func fmaF32(d, a, b, c *row)

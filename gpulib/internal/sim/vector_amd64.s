@@ -97,6 +97,7 @@ GLOBL wordOffsets<>(SB), RODATA|NOPTR, $32
 #define SEXT32(o) A(o); VPSRAD $31, Y0, Y1; OUT64(o)
 #define LOW16(o) VPSRLD $16, Y15, Y0; VPAND o(AX), Y0, Y0
 #define ZEXT16(o) LOW16(o); OUT(o)
+#define ZEXT16TO64(o) LOW16(o); VPXOR Y1, Y1, Y1; OUT64(o)
 #define PACK16(o) VMOVDQU o(BX), Y1; VPSLLD $16, Y1, Y1; LOW16(o); VPOR Y1, Y0, Y0; OUT(o)
 #define PACK32(o) A(o); VMOVDQU o(BX), Y1; OUT64(o)
 #define CHOOSE(o, y) VMOVDQU (o)(BX), y; VBLENDVPS Y2, (o)(AX), y, y
@@ -169,6 +170,8 @@ TEXT ·signExtend32(SB), NOSPLIT, $0-32
 	OP(SEXT32)
 TEXT ·zeroExtend16(SB), NOSPLIT, $0-32
 	OP(ZEXT16)
+TEXT ·zeroExtend16To64(SB), NOSPLIT, $0-32
+	OP(ZEXT16TO64)
 TEXT ·pack16(SB), NOSPLIT, $0-32
 	OP(PACK16)
 TEXT ·pack32(SB), NOSPLIT, $0-32

@@ -239,14 +239,13 @@ func (w *warp) follow() {
 		w.followHooked()
 		return
 	}
-	for code := w.program.code; ; {
+	for code, streaks := w.program.code, w.program.streaks; ; {
 		in := &code[w.pc]
 		if in.fused && w.lanes == allLanes && in.fusion.run(w) {
 			continue
 		}
-		if in.direct && w.lanes == allLanes {
-			in.vector(w.row(in.d), w.row(in.a), w.row(in.b), w.row(in.c))
-			w.pc, w.steps = w.pc+1, w.steps+int64(in.cost)
+		if s := &streaks[w.pc]; s.length > 0 && w.lanes == allLanes {
+			w.runStreak(s)
 			continue
 		}
 		w.begin(in)
@@ -264,12 +263,10 @@ func (w *warp) follow() {
 // followHooked is follow with hooks. It is apart so that a plain launch does not even test for them.
 func (w *warp) followHooked() {
 	for code, hooks := w.program.code, w.on.hooks; ; {
-		in := &code[w.pc]
-		if in.direct && w.lanes == allLanes && len(hooks[w.pc]) == 0 {
-			in.vector(w.row(in.d), w.row(in.a), w.row(in.b), w.row(in.c))
-			w.pc, w.steps = w.pc+1, w.steps+int64(in.cost)
-			continue
+		if s := &w.on.streaks[w.pc]; s.length > 0 && w.lanes == allLanes {
+			w.runStreak(s)
 		}
+		in := &code[w.pc]
 		w.begin(in)
 		for _, h := range hooks[w.pc] {
 			h(w, in)

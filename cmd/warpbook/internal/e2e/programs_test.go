@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/warpbook/warpbook/gpulib"
 	"github.com/warpbook/warpbook/internal/home"
 )
 
@@ -263,4 +264,16 @@ func TestOnAGPUProgramsLinkNVIDIAsRuntime(t *testing.T) {
 	if !hasCUDA12(t) { // which serves an old card
 		has(t, fails(t, onCard("61", "cuda", "main.cu")), "using the simulator", "6.1", "CUDA 12.9", "main.cu:9: error")
 	}
+}
+
+func TestOnARealGPULibrariesRunAndALaunchFails(t *testing.T) {
+	dev := must(gpulib.Open())
+	defer func() { _ = dev.Close() }()
+	if dev.Info().Simulated {
+		t.Skip("needs a GPU")
+	}
+	if got := passes(t, in(ownPrograms, warpbook("cuda", "nvidias.cu"))); got != "10 10 11 6\n" {
+		t.Errorf("cuBLAS, cuFFT, NPP and cuDNN gave %q", got)
+	}
+	has(t, fails(t, in("testdata/programs/bug_launch_never_checked", warpbook("cuda", "main.cu"))), "main.cu:9: error: the launch failed", "the GPU answered")
 }

@@ -57,8 +57,14 @@ func TestTransformerCompilesForEveryArchitecture(t *testing.T) {
 					job.Names = append(job.Names, group[file])
 				}
 				log := gputest.Must(nvrtc.Compile(job))(t).Log
-				if inRegisters := regexp.MustCompile(`\b0 bytes stack frame`).FindAllString(log, -1); len(inRegisters) < len(group) || strings.Contains(log, "warning #") {
+				if strings.Contains(log, "warning #") {
 					t.Errorf("the compiler said:\n%s", log)
+				}
+				for _, kernel := range job.Names {
+					name, _, _ := strings.Cut(kernel, "<")
+					if frame := regexp.MustCompile(`properties for _Z\d+` + name + `.*\n.*`).FindString(log); !strings.Contains(frame, " 0 bytes stack frame") {
+						t.Errorf("%s does not stay in registers: %s", kernel, frame)
+					}
 				}
 			}
 		})

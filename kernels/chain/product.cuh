@@ -13,7 +13,7 @@
 template <typename T, int Cols, int Warps, int Rows, int Teams, int Held, int AllRows, int Share,
           class Formula, Norm Before, bool Gated, bool Biased, bool WithOther>
 struct ProductLink {
-    using Group = RowGroup<T, Cols, Warps, Rows>;
+    using Group = RowGroup<T, Cols, Warps, Rows, true>;
     static constexpr int Matrices = Gated ? 2 : 1, Outputs = Rows / Matrices, Round = Teams * Outputs;
 
     __device__ static void run(const Workspace& w, const Link& l) {

@@ -39,13 +39,13 @@ __device__ inline float add_up_rows(float (&sums)[Rows]) {
     return sum;
 }
 
-// What one thread holds of Rows rows of a matrix.
-template <typename T, int Cols, int Warps, int Rows>
+// What one thread holds of Rows rows of a matrix. With Several, the block has more than one group of Warps warps.
+template <typename T, int Cols, int Warps, int Rows, bool Several = false>
 struct RowGroup {
     static constexpr int Size = Pack<T>::Size, Threads = 32 * Warps, Packs = (Cols - 1) / (Threads * Size) + 1;
     Pack<T> weights[Rows][Packs];
 
-    __device__ static int column(int pack, int i = 0) { return (pack * Threads + threadIdx.x % Threads) * Size + i; }
+    __device__ static int column(int pack, int i = 0) { return (pack * Threads + (Several ? threadIdx.x % Threads : threadIdx.x)) * Size + i; }
 
     // The same columns of a vector.
     struct Vector {

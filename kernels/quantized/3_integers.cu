@@ -13,14 +13,14 @@
 #include "matvec/6_overlapped.cu"
 #include "quantized/codes.cuh"
 
-template <int Bits, int Cols, int Warps, int Rows>
-struct RowGroup<Codes<Bits>, Cols, Warps, Rows> {
+template <int Bits, int Cols, int Warps, int Rows, bool Several>
+struct RowGroup<Codes<Bits>, Cols, Warps, Rows, Several> {
     using Row = PackedRow<Bits, Cols>;
     static constexpr int Size = Codes<Bits>::Size, Threads = 32 * Warps, Packs = (Row::Packs - 1) / Threads + 1;
     Codes<Bits> codes[Rows][Packs];
     __half2 scale_and_offset[Rows][Packs];
 
-    __device__ static int place(int pack) { return pack * Threads + threadIdx.x % Threads; }
+    __device__ static int place(int pack) { return pack * Threads + (Several ? threadIdx.x % Threads : threadIdx.x); }
     __device__ static int column(int pack, int i) { return place(pack) < Row::Packs ? Row::column(place(pack), i / 4) + i % 4 : Cols; }
 
     struct Vector {

@@ -62,26 +62,28 @@ func (k *Kit) layOut(links []Link) (c chain) {
 	return c
 }
 
-// Chainable is how many of the links, from the first on, fit in one kernel.
-func (k *Kit) Chainable(links []Link) int {
+func (k *Kit) fits(c chain) bool {
 	// More kinds than a model has would take long to compile, and outgrow the instruction cache.
 	const mostKinds, mostStatic = 10, 48 << 10
-	for count := len(links); count > 0; count-- {
-		c := k.layOut(links[:count])
-		if len(c.kinds) <= mostKinds && c.static <= mostStatic && c.static+c.dynamic <= min(k.dev.Info().SharedPerBlock, desktopShared) {
-			return count
-		}
+	return len(c.kinds) <= mostKinds && c.static <= mostStatic && c.static+c.dynamic <= portableShared(k.dev)
+}
+
+// Chainable is how many of the links, from the first on, fit in one kernel.
+func (k *Kit) Chainable(links []Link) int {
+	count := len(links)
+	for count > 0 && !k.fits(k.layOut(links[:count])) {
+		count--
 	}
-	return 0
+	return count
 }
 
 // Chain runs two or more links, which must be Chainable, in one kernel. Each has an output that shares no memory
 // with anything else. past is as in Token. The caller frees the table once it no longer needs the calls.
 func (k *Kit) Chain(links []Link, past gpulib.Memory) (calls Calls, table gpulib.Memory, err error) {
-	if fit := k.Chainable(links); len(links) < 2 || fit < len(links) {
-		return nil, nil, fmt.Errorf("cannot chain %d links: a chain has 2 or more, and %d of these fit in one kernel", len(links), fit)
-	}
 	info, c := k.dev.Info(), k.layOut(links)
+	if len(links) < 2 || !k.fits(c) {
+		return nil, nil, fmt.Errorf("cannot chain %d links: a chain has 2 or more, and %d of these fit in one kernel", len(links), k.Chainable(links))
+	}
 	// The L1 cache is what the shared memory leaves.
 	entries, err := gpulib.Upload(k.dev, lookAhead(c.links, (info.SharedPerSM-c.static-c.dynamic)/2, info.SMs))
 	if err != nil {

@@ -22,7 +22,7 @@ func (k *Kit) stemShared(c Conv) int {
 func (k *Kit) RunsStem(c Conv) bool {
 	pack := k.Element().Pack()
 	return k.onTensorCores() && c.In.Channels == pack && c.Rows == 7 && c.StrideY == 2 &&
-		k.stemShared(c) <= min(k.dev.Info().SharedPerBlock, desktopShared)
+		k.stemShared(c) <= portableShared(k.dev)
 }
 
 // Stem is Conv and then a 3x3 max pooling at stride 2 in one kernel, for a network's first layer. o.Out

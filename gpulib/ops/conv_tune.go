@@ -87,6 +87,9 @@ var (
 // Only a tiling on wgmma takes more shared memory than a desktop card has, so that a large card times what they run.
 const desktopShared = 99 << 10
 
+// portableShared is the shared memory that a block may take on both this card and a desktop one.
+func portableShared(dev *gpulib.Device) int { return min(dev.Info().SharedPerBlock, desktopShared) }
+
 // tilings lists the ways to run c on this card, the likeliest to be fast first.
 func (k *Kit) tilings(c Conv, tiles []convTile) []convTiling {
 	info := k.dev.Info()
@@ -96,7 +99,7 @@ func (k *Kit) tilings(c Conv, tiles []convTile) []convTiling {
 		if !t.runs(c) || t.Pixels >= 4*max(c.pixels(), 32) {
 			continue
 		}
-		room := min(info.SharedPerBlock, desktopShared)
+		room := portableShared(k.dev)
 		if t.On == onWgmma {
 			room = info.SharedPerBlock
 		}
@@ -147,7 +150,7 @@ func (k *Kit) tuned(s *gpulib.Stream, c Conv, tiles []convTile, o Operands) (Cal
 
 // like is what a tuned choice is remembered by. Batches of about the same size share one, as long as it is valid for them.
 func (c Conv) like() Conv {
-	c.In.Batch, c.Out.Batch, c.ReLU = bits.Len(uint(c.In.Batch-1)), 0, false
+	c.In.Batch, c.Out.Batch = bits.Len(uint(c.In.Batch-1)), 0
 	return c
 }
 

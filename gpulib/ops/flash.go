@@ -109,7 +109,7 @@ func (h Heads) flash(t tuner, r Rung, o HeadOperands, call caller) (calls Calls,
 	best := flashTiles[0]
 	if r.half && h.Tokens > 128 {
 		choices := slices.DeleteFunc(slices.Clone(flashTiles), func(tile flashTile) bool {
-			return r.Name == "tensor_cores" && tile.Ways*tile.Stages > 2 || tile.shared(h) > min(t.dev.Info().SharedPerBlock, desktopShared)
+			return r.Name == "tensor_cores" && tile.Ways*tile.Stages > 2 || tile.shared(h) > portableShared(t.dev)
 		})
 		plain := o
 		plain.Past, plain.Scores = nil, FuseScores(h.Causal)

@@ -105,7 +105,7 @@ func (c *counter) access(w *warp, a *access, s *span) {
 	if a.uncounted {
 		return
 	}
-	if s.region.space == shared && s.lanes == w.mask && s.last && a.size <= 4 && s.inOneRow() {
+	if s.region.space == shared && s.lanes == w.mask && s.last && s.inOnePass(a) {
 		c.line(w).SharedRequests++
 		return
 	}

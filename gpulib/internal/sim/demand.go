@@ -149,7 +149,7 @@ func (d *demandRecorder) shared(work *perf.Work, a *access, s *span, e *estimate
 		}
 		a = &vectorLoad
 	}
-	if a.size <= 4 && !a.atomic && s.inOneRow() {
+	if !a.atomic && s.inOnePass(a) {
 		work.SharedPasses++
 		return
 	}
@@ -165,10 +165,10 @@ func (d *demandRecorder) shared(work *perf.Work, a *access, s *span, e *estimate
 	}
 }
 
-// inOneRow reports whether the lanes are within 128 bytes from the first, and so in different banks or on one word.
-func (s *span) inOneRow() bool {
+// inOnePass reports whether the lanes take a word at most, within 128 bytes from the first, and so in different banks or on one word.
+func (s *span) inOnePass(a *access) bool {
 	within := bounds{shift: -(s.offsets[firstLane(s.lanes)] &^ 3), last: rowBytes - 1}
-	return s.region.start%4 == 0 && s.allFit(within)
+	return a.size <= 4 && s.region.start%4 == 0 && s.allFit(within)
 }
 
 // earlier counts the lanes before one that have its address.

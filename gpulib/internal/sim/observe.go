@@ -55,6 +55,9 @@ func newEvents(p *program, observers []observer) events {
 	for _, o := range observers {
 		o.subscribe(&on)
 	}
+	if on.hooks != nil {
+		on.streaks = p.findStreaks(on.hooks)
+	}
 	return on
 }
 
@@ -69,7 +72,9 @@ func (on *events) before(choose func(in *instr) hook) {
 			on.hooks[pc] = append(on.hooks[pc], h)
 		}
 	}
-	on.streaks = on.program.findStreaks(on.hooks)
+	if on.streaks != nil { // the launch is running
+		on.streaks = on.program.findStreaks(on.hooks)
+	}
 }
 
 // onEveryAccess subscribes to loads and stores in all kinds of memory.

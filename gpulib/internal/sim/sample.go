@@ -97,7 +97,7 @@ func (w *warp) request(a *access, s *span, line int) Request {
 	for l := range request.Offsets {
 		request.Offsets[l] = int32(choose(s.lanes>>l&1 != 0, uint64(s.offsets[l]), 1<<64-1))
 	}
-	if s.region.space == shared && a.size <= 4 && s.inOneRow() {
+	if s.region.space == shared && s.inOnePass(a) {
 		request.Cost = 1
 		return request
 	}

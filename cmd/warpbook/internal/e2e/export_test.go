@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/warpbook/warpbook/cmd/warpbook/internal/setup"
-	"github.com/warpbook/warpbook/gpulib"
 )
 
 // torchPython gives an interpreter that has PyTorch and timm.
@@ -33,11 +32,7 @@ func TestExportedKernelsAreOperators(t *testing.T) {
 	}
 	t.Run("simulator", func(t *testing.T) { operators(t, "Cpu") })
 	t.Run("GPU", func(t *testing.T) {
-		dev := must(gpulib.Open())
-		defer func() { _ = dev.Close() }()
-		if dev.Info().Simulated {
-			t.Skip("needs a GPU")
-		}
+		skipWithoutGPU(t)
 		operators(t, "Cuda")
 	})
 	t.Run("installed", func(t *testing.T) {

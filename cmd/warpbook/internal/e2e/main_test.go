@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/warpbook/warpbook/gpulib"
 )
 
 // checkout is the source tree, and program the command built from it.
@@ -52,6 +54,15 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+func skipWithoutGPU(t *testing.T) {
+	t.Helper()
+	dev := must(gpulib.Open())
+	defer func() { _ = dev.Close() }()
+	if dev.Info().Simulated {
+		t.Skip("needs a GPU")
+	}
 }
 
 func warpbook(args ...string) *exec.Cmd { return exec.Command(program, args...) }

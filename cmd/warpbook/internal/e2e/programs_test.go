@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/warpbook/warpbook/gpulib"
 	"github.com/warpbook/warpbook/internal/home"
 )
 
@@ -267,11 +266,7 @@ func TestOnAGPUProgramsLinkNVIDIAsRuntime(t *testing.T) {
 }
 
 func TestOnARealGPULibrariesRunAndALaunchFails(t *testing.T) {
-	dev := must(gpulib.Open())
-	defer func() { _ = dev.Close() }()
-	if dev.Info().Simulated {
-		t.Skip("needs a GPU")
-	}
+	skipWithoutGPU(t)
 	if got := passes(t, in(ownPrograms, warpbook("cuda", "nvidias.cu"))); got != "10 10 11 6\n" {
 		t.Errorf("cuBLAS, cuFFT, NPP and cuDNN gave %q", got)
 	}

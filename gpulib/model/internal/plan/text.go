@@ -80,15 +80,17 @@ func (e *Engine) Cached() []int {
 }
 
 // Start writes a text's tokens, and is Seek too.
-func (t *Text) Start(ids []int, past int) error { return t.SetIDs(-1, append([]int{past}, ids...)) }
+func (t *Text) Start(ids []int, past int) error { return t.write(0, append([]int{past}, ids...)) }
 
 // SetIDs writes tokens into the text, from that position on.
-func (t *Text) SetIDs(first int, ids []int) error {
-	values := make([]int32, len(ids))
-	for i, id := range ids {
-		values[i] = int32(id)
+func (t *Text) SetIDs(first int, ids []int) error { return t.write(1+first, ids) }
+
+func (t *Text) write(at int, numbers []int) error {
+	values := make([]int32, len(numbers))
+	for i, n := range numbers {
+		values[i] = int32(n)
 	}
-	part, err := t.whole.Slice(1+first, 1+first+len(ids))
+	part, err := t.whole.Slice(at, at+len(values))
 	if err != nil {
 		return err
 	}

@@ -31,9 +31,13 @@ func (calls Calls) Launch(s *gpulib.Stream) error {
 
 // Time gives what the calls take as part of a graph, with their data in the cache as far as it fits.
 // It runs them many times, so they must not read their own output. The simulator gives ErrNoClock.
-func (calls Calls) Time(s *gpulib.Stream) (best time.Duration, err error) {
+func (calls Calls) Time(s *gpulib.Stream) (time.Duration, error) {
 	// One short kernel is over before an event can time it, so a graph repeats it.
-	const repeats, rounds = 12, 2
+	return calls.timeRepeated(s, 12)
+}
+
+func (calls Calls) timeRepeated(s *gpulib.Stream, repeats int) (best time.Duration, err error) {
+	const rounds = 2
 	graph, err := s.Capture(func() error { return slices.Repeat(calls, repeats).Launch(s) })
 	if err != nil {
 		return 0, err
@@ -49,7 +53,7 @@ func (calls Calls) Time(s *gpulib.Stream) (best time.Duration, err error) {
 		if err != nil {
 			return 0, err
 		}
-		best = min(best, took/repeats)
+		best = min(best, took/time.Duration(repeats))
 	}
 	return best, nil
 }

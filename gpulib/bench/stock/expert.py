@@ -45,8 +45,9 @@ class Block(nn.Module):
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor) -> Tensor:
         """Several tokens are a prompt from its start, and one is a step."""
-        self.cached_keys[:, positions] = k
-        self.cached_values[:, positions] = v
+        where = slice(len(positions)) if len(positions) > 1 else positions  # a slice is copied faster
+        self.cached_keys[:, where] = k
+        self.cached_values[:, where] = v
         if len(positions) > 1:
             return F.scaled_dot_product_attention(
                 q[None], k[None], v[None], is_causal=True, scale=self.scale, enable_gqa=self.heads > self.key_heads

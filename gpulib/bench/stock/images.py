@@ -35,7 +35,11 @@ def load(weights: str) -> torch.nn.Module:
         ).eval()
     import transformers
 
-    return Logits(transformers.AutoModelForImageClassification.from_pretrained(folder)).eval()
+    # Under torch.compile, "sdpa" gets a mask that hides nothing, which rules out the fused attention kernels and
+    # doubles a ViT's time. The same function under another name gets none.
+    transformers.AttentionInterface.register("unmasked", transformers.AttentionInterface()["sdpa"])
+    net = transformers.AutoModelForImageClassification.from_pretrained(folder, attn_implementation="unmasked")
+    return Logits(net).eval()
 
 
 def read(photos: str, side: int) -> torch.Tensor:

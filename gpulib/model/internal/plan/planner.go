@@ -25,6 +25,7 @@ type reader struct {
 type planner struct {
 	*Plan
 	graph   *graph.Graph
+	whole   []*graph.Node // its nodes before it was narrowed, whose constants the device holds
 	order   map[*graph.Node]int
 	readers map[*graph.Node][]reader
 	tensors map[graph.Value][]*Tensor // as it was written, and then its conversions
@@ -45,11 +46,17 @@ const (
 )
 
 // plan lays out one pass.
-func (e *Engine) plan(g *graph.Graph, pass graph.Pass, by grain) (*Plan, error) {
+func (e *Engine) plan(g *graph.Graph, pass graph.Pass, by grain) (_ *Plan, err error) {
 	if err := e.use(g); err != nil {
 		return nil, err
 	}
-	p := &planner{Plan: &Plan{engine: e, pass: pass, memory: arena{dev: e.Kit.Device()}}, graph: g,
+	whole := g.Nodes()
+	if by != byNode && pass.Tokens != 1 && !pass.EveryToken {
+		if g, err = narrowed(g); err != nil {
+			return nil, err
+		}
+	}
+	p := &planner{Plan: &Plan{engine: e, pass: pass, memory: arena{dev: e.Kit.Device()}}, graph: g, whole: whole,
 		order: map[*graph.Node]int{}, readers: map[*graph.Node][]reader{}, tensors: map[graph.Value][]*Tensor{}}
 	p.chained = by == byChain && pass.Tokens == 1 && !e.unchained
 	for i, n := range g.Nodes() {
@@ -83,6 +90,10 @@ func (e *Engine) plan(g *graph.Graph, pass graph.Pass, by grain) (*Plan, error) 
 	if p.err == nil {
 		p.chain()
 		p.fail(p.bind())
+	}
+	// A trial of a text's pass would write to its caches.
+	if p.err == nil && by == byChain && !g.Result().Shape().IsText() {
+		p.fail(e.Kit.TuneOverlap(e.Stream, p.ownCalls()))
 	}
 	if p.err != nil {
 		return nil, errors.Join(p.err, p.close())
@@ -143,6 +154,7 @@ func (p *planner) stored(name string, nodes ...*graph.Node) (all []stored) {
 		if n == nil {
 			return nil
 		}
+		n = p.whole[p.order[n]]
 		constants := n.Op.Constants(n)
 		at := slices.IndexFunc(constants, func(c graph.Constant) bool { return c.Name == name && !c.Unused })
 		if at < 0 {
@@ -185,4 +197,19 @@ func (p *planner) bind() (err error) {
 		}
 	}
 	return err
+}
+
+// ownCalls lists the pass's calls without the reader's kernels, which have not been proven yet.
+func (p *planner) ownCalls() (all []*ops.Call) {
+	for _, s := range p.steps {
+		for i := range s.before {
+			all = append(all, &s.before[i])
+		}
+		for i := range s.calls {
+			if s.kernel == nil {
+				all = append(all, &s.calls[i])
+			}
+		}
+	}
+	return all
 }

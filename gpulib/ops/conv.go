@@ -34,6 +34,7 @@ type Operands struct {
 
 	// The rest are for Conv and Stem, and may be left out.
 	Shortcut *Shortcut // is added to the sums, in place of Other
+	Waits    bool      // the kernel never starts before the previous one has ended
 	// Planes, for Stem, says that In is that many planes of floats for each image, as PyTorch has it. At a StrideX of 1
 	// a pack holds two pixels of them, and at 2 it holds one.
 	Planes int
@@ -116,6 +117,7 @@ func (k *Kit) checkConv(c Conv, o Operands, out Images) error {
 // convCall prepares a rung whose template takes these sizes, and which takes more after the usual arguments.
 func (k *Kit) convCall(file, function string, sizes []any, shape gpulib.Shape, c Conv, o Operands, more ...any) (Calls, error) {
 	instance := Instance{file, function, slices.Concat([]any{k.Element()}, sizes, []any{withReLU(c.ReLU, o.Formulas), elementOf(o.Out)})}
+	shape.Overlap = shape.Overlap && !o.Waits
 	return k.Call(instance, shape, append([]any{c.sizes(), o.In, o.Weight, o.Bias, o.Other, o.Out, o.Formulas.Learned}, more...)...)
 }
 

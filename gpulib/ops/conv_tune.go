@@ -141,7 +141,7 @@ func (k *Kit) tuned(s *gpulib.Stream, c Conv, tiles []convTile, o Operands) (Cal
 	bare.Shortcut = nil
 	plain.ReLU, bare.Formulas, bare.Other, bare.Out = false, Fusion{}, k.asElements(o.Other), k.asElements(o.Out)
 	best, err := fastest(k.tuner(s), k.tilings(plain, tiles), func(t convTiling) (Calls, error) { return k.tiled(plain, t, bare) },
-		k.precision, k.portable, plain.like(), bare.Other != nil, tiles)
+		k.precision, k.portable, plain.like(), bare.Other != nil, o.Waits, tiles)
 	if err != nil {
 		return nil, err
 	}

@@ -73,6 +73,10 @@ func (c Conv) sizes() convSizes {
 func (c Conv) pixels() int { return c.Out.Batch * c.Out.Height * c.Out.Width }
 func (c Conv) depth() int  { return c.Rows * c.Cols * c.In.Channels }
 
+// Large reports that the layer takes far longer than a launch, so that it may be better off with its blocks
+// placed on an empty card than with an early start.
+func (c Conv) Large() bool { return float64(c.pixels())*float64(c.Out.Channels*c.depth()) >= 5e8 }
+
 // holds checks that a buffer has room for the images, and that their pixels are whole packs.
 func holds(b gpulib.Memory, im Images, pack int) error {
 	switch {

@@ -72,8 +72,7 @@ func (k *Kit) tiled(c Conv, tiling convTiling, o Operands) (Calls, error) {
 		sizes = []any{t.Pixels, t.Filters, t.WarpsDown, t.WarpsAcross, t.Stages, t.Taps, t.On}
 	}
 	shape := gpulib.Shape{Grid: gpulib.Dim{X: t.count(c), Z: tiling.Split}, Block: xy(threads, 1), SharedBytes: k.dynamicShared(c, tiling)}
-	// A layer that takes far longer than a launch is better off with its blocks placed on an empty card.
-	shape.Overlap = k.onTensorCores() || float64(c.pixels())*float64(c.Out.Channels*c.depth()) < 5e8
+	shape.Overlap = k.onTensorCores() || !c.Large()
 	return k.convCall(file, function, sizes, shape, c, o, more...)
 }
 

@@ -104,13 +104,14 @@ func (linear) Plan(s *plan.Site) plan.Bind {
 		halves := s.Unpacked("weight", append([]*graph.Node{n}, s.Beside...)...)
 		return func() (ops.Calls, error) {
 			o := operands()
-			// A large layer loses by starting early, and a text's pass is not timed to find out which do.
-			o.Waits = n.Shape.IsText() && o.Out.Len()*cols > 5e8
+			c := ops.Conv{In: ops.Images{Batch: rows, Channels: cols, Height: 1, Width: 1},
+				Out: ops.Images{Batch: rows, Channels: o.Out.Len() / rows, Height: 1, Width: 1}, Rows: 1, Cols: 1, StrideY: 1, StrideX: 1}
+			// A text's pass is not timed to find out which layers lose by starting early.
+			o.Waits = n.Shape.IsText() && c.Large()
 			if halves != nil {
 				o.Weight, o.Waits = halves.Memory(), true // or it would load the weights while they are being unpacked
 			}
-			return s.Kit.Conv(s.Stream, ops.Conv{In: ops.Images{Batch: rows, Channels: cols, Height: 1, Width: 1},
-				Out: ops.Images{Batch: rows, Channels: o.Out.Len() / rows, Height: 1, Width: 1}, Rows: 1, Cols: 1, StrideY: 1, StrideX: 1}, o)
+			return s.Kit.Conv(s.Stream, c, o)
 		}
 	}
 	l := ops.Linear{Cols: cols, Tokens: rows, Second: s.Constant("weight", s.Gate), SecondBias: s.Constant("bias", s.Gate)}
